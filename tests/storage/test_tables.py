@@ -7,8 +7,8 @@ import pytest
 from azure.data.tables import TableClient
 
 from pilotfish.storage.errors import Conflict, Missing, Unavailable
+from pilotfish.storage.pool import CONNECTIONS_PER_SERVICE
 from pilotfish.storage.tables import Write, ordered_key
-from pilotfish.storage.transport import CONNECTIONS_PER_SERVICE
 from pilotfish.storage.values import MAX_PACKED_BYTES, LimitError, pack, unpack
 from tests.storage.conftest import first, fleet_on, is_write
 from tests.support.fault_proxy import Drop, EmptyPage, Fail, LoseReply

@@ -19,6 +19,7 @@ from pilotfish.web.limits import Limits
 from pilotfish.web.routes import speaks_http
 from pilotfish.web.tunnels import proxy_authorization
 from pilotfish.web.urls import Url
+from pilotfish.web.wire import send_request
 
 _LIMITS = Limits(connect_seconds=5, total_seconds=15)
 _AT_ONCE = 16
@@ -108,8 +109,8 @@ def _greet_http(connection: Connection, proxy: Proxy) -> None:
     headers = {"Host": "", "Max-Forwards": "0"}
     if authorization := proxy_authorization(proxy):
         headers["Proxy-Authorization"] = authorization
-    connection.request("OPTIONS", "*", headers=headers)
-    if connection.read_head().status == 407:
+    send_request(connection.sock, "OPTIONS", "*", headers)
+    if connection.read_head("OPTIONS").status == 407:
         raise proxy_error("authentication failed (407)")
 
 

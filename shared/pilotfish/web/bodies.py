@@ -3,9 +3,18 @@
 import threading
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 from tempfile import SpooledTemporaryFile
+from typing import IO
 
-from pilotfish.web.codings import STEP_BYTES, UNDECLARED_GZIP, WIDE_WINDOW_CODINGS, decode, real_codings
+from pilotfish.web.codings import (
+    GZIP_SIGNATURE,
+    STEP_BYTES,
+    UNDECLARED_GZIP,
+    WIDE_WINDOW_CODINGS,
+    decode,
+    real_codings,
+)
 from pilotfish.web.deadlines import Flight
 from pilotfish.web.faults import Fault, FetchError
 from pilotfish.web.limits import KIB, Limits
@@ -23,12 +32,21 @@ class BodyReader:
 
     def read(self, reply: Reply, flight: Flight, truncate_at: int | None) -> tuple[bytes, int]:
         """The decoded body, and its size as sent."""
-        with SpooledTemporaryFile(_IN_MEMORY_BYTES) as sent:
+        is_small = reply.length is not None and reply.length <= _IN_MEMORY_BYTES
+        with BytesIO() if is_small else SpooledTemporaryFile(_IN_MEMORY_BYTES) as sent:
             self._receive(reply, sent, truncate_at)
             flight.check()  # a cut looks just like the end of a body that has no length
             size = sent.tell()
             sent.seek(0)
             codings = real_codings(reply.tokens("content-encoding") + reply.tokens("transfer-encoding"))
+            if (
+                not codings
+                and truncate_at is None
+                and size <= min(_IN_MEMORY_BYTES, self._limits.decoded_bytes)
+            ):
+                if not (body := sent.read()).startswith(GZIP_SIGNATURE):
+                    return body, size
+                sent.seek(0)
             if reply.fields.get("content-type", "").lower().startswith("text/html"):
                 codings.insert(0, UNDECLARED_GZIP)
             chunks = decode(iter(lambda: sent.read(STEP_BYTES), b""), codings, self._limits.decoded_bytes)
@@ -49,7 +67,7 @@ class BodyReader:
         if workers:
             workers.shutdown()
 
-    def _receive(self, reply: Reply, sent: "SpooledTemporaryFile[bytes]", truncate_at: int | None) -> None:
+    def _receive(self, reply: Reply, sent: IO[bytes], truncate_at: int | None) -> None:
         limit = self._limits.body_bytes
         if truncate_at is None and (reply.length or 0) > limit:
             raise _too_large()

@@ -13,13 +13,14 @@ from pilotfish.web.limits import KIB
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 WIDE_WINDOW_CODINGS = frozenset({"br", "zstd"})  # a decoder may hold 16 MiB, where zlib's holds 32 KiB
 UNDECLARED_GZIP = "gzip, if it is"  # no header can say this, since it holds a comma
+GZIP_SIGNATURE = b"\x1f\x8b"
 STEP_BYTES = 64 * KIB
 MAX_LAYERS = 4
 MAX_FRAMES = 10_000
 
 _ZSTD_WINDOW_LOG = 23  # 8 MiB, by RFC 9659
 _HEAD_BYTES = 512
-_GZIP = re.compile(rb"\x1f\x8b")
+_GZIP = re.compile(GZIP_SIGNATURE)
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _NO_CODING = re.compile(r"|identity|none|binary|[78]bit|(aws-)?chunked|utf-?8|iso-8859-\d+|\w+/.+")

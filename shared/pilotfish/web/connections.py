@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
-import http.client
 import socket
+import sys
 import threading
 import time
 from collections.abc import Hashable
-from typing import Any, cast
-
-from urllib3.connection import HTTPConnection
+from typing import Any
 
 from pilotfish.web.deadlines import TICK_SECONDS, Flight
 from pilotfish.web.guard import Guard
 from pilotfish.web.limits import Limits
 from pilotfish.web.replies import Reply
+from pilotfish.web.wire import is_quiet, reply_on
 
 
-class Connection(HTTPConnection):
-    """urllib3's connection, on a socket that the dialler has opened and the guard has passed."""
-
-    auto_open = 0  # it must never connect by itself, around the guard and the proxy
+class Connection:
+    """A socket that the dialler has opened and the guard has passed."""
 
     def __init__(self, route: Hashable, limits: Limits) -> None:
-        super().__init__("", timeout=limits.total_seconds)
         self.route = route
         self.peers: list[tuple[str, str]] = []  # each host and address that it is known to reach
         self.wire: socket.socket | None = None
+        self.sock: Any = None  # the wire, or a TLS session inside it
         self.reply: Reply | None = None
+        # The watchdog's cut ends a wait, except on Windows. A timeout doubles the system calls.
+        self.timeout = limits.total_seconds if sys.platform == "win32" else None
         self._head_limit = limits.header_bytes
         self._pin: socket.SocketIO | None = None
 
@@ -38,23 +37,21 @@ class Connection(HTTPConnection):
         self._pin = wire.makefile("rb", buffering=0)
         flight.attach(wire)
 
-    def response_class(self, sock: socket.socket, *args: Any, **options: Any) -> Reply:  # type: ignore[override]
-        self.reply = Reply(sock, *args, **options)
-        self.reply.head_limit = self._head_limit
-        return self.reply
+    def read_head(self, method: str) -> Reply:
+        self.reply = reply = reply_on(self.sock, method)
+        reply.head_limit = self._head_limit
+        reply.begin()
+        return reply
 
-    def read_head(self) -> Reply:
-        # urllib3's response would add only decoding, which we bound ourselves, and a log line with the URL.
-        return cast(Reply, http.client.HTTPConnection.getresponse(self))
-
-    def passes(self, guard: Guard) -> bool:
-        return not any(guard.refusal(host, address) for host, address in self.peers)
+    def is_fit_for(self, guard: Guard) -> bool:
+        refused = any(guard.refusal(host, address) for host, address in self.peers)
+        return not refused and self.wire is not None and is_quiet(self.wire)
 
     def destroy(self) -> None:
-        for part in (self.reply, self, self._pin, self.wire):
+        for part in (self.reply, self.sock, self._pin, self.wire):
             if part is not None:
                 part.close()
-        self.reply = self._pin = self.wire = None
+        self.reply = self.sock = self._pin = self.wire = None
 
 
 class ConnectionPool:
@@ -77,7 +74,7 @@ class ConnectionPool:
                     return None
                 connection = self._take(idle[-1])
                 self._busy.add(connection)
-            if connection.passes(guard) and connection.is_connected:
+            if connection.is_fit_for(guard):
                 return connection
             self.discard(connection)
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import socket
 import ssl
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +15,7 @@ from pilotfish.web.faults import Fault, FetchError, proxy_error, reason_for, sit
 from pilotfish.web.guard import Guard
 from pilotfish.web.resolver import resolve
 from pilotfish.web.routes import Site, speaks_http
+from pilotfish.web.tls import Trust
 from pilotfish.web.tunnels import SocksSocket, open_http_tunnel
 
 if TYPE_CHECKING:
@@ -25,9 +24,7 @@ if TYPE_CHECKING:
 
 class Dialler:
     def __init__(self, ca_file: str | None) -> None:
-        self._ca_file = ca_file
-        self._context: ssl.SSLContext | None = None
-        self._lock = threading.Lock()
+        self._trust = Trust(ca_file)
 
     def dial(
         self, connection: Connection, site: Site, proxy: Proxy | None, guard: Guard, flight: Flight
@@ -61,7 +58,7 @@ class Dialler:
             raise proxy_error(reason_for(flight.explain(error))) from None
 
     def _start_tls(self, connection: Connection, host: str, flight: Flight) -> None:
-        context, name, wire = self._tls_context(), host.strip("[]").rstrip("."), connection.wire
+        context, name, wire = self._trust.context(), host.strip("[]").rstrip("."), connection.wire
         assert wire is not None
         try:
             if isinstance(wire, ssl.SSLSocket):  # inside the TLS session with an https proxy
@@ -75,29 +72,6 @@ class Dialler:
             raise FetchError(Fault.PERMANENT, "host name not valid for TLS") from None
         connection.use(secured, flight)
         secured.do_handshake()
-
-    def _tls_context(self) -> ssl.SSLContext:
-        with self._lock:
-            self._context = self._context or _build_context(self._ca_file)
-            return self._context
-
-
-def _build_context(ca_file: str | None) -> ssl.SSLContext:
-    import certifi
-
-    path = (
-        ca_file or os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE") or certifi.where()
-    )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # verifies the chain and the host name
-    context.set_alpn_protocols(["http/1.1"])
-    try:
-        if os.path.isdir(path):
-            context.load_verify_locations(capath=path)
-        else:
-            context.load_verify_locations(cafile=path)
-    except OSError:
-        raise FetchError(Fault.TRANSIENT, f"cannot read the CA bundle {path}") from None
-    return context
 
 
 def _dial_socks(connection: Connection, site: Site, proxy: Proxy, guard: Guard, flight: Flight) -> None:

@@ -23,6 +23,7 @@ from pilotfish.web.replies import Reply
 from pilotfish.web.resolver import known_address
 from pilotfish.web.routes import Route, Site, route_to, split_href
 from pilotfish.web.tunnels import ProxySilent, check_forwarded, proxy_authorization
+from pilotfish.web.wire import send_request
 
 if TYPE_CHECKING:
     from pilotfish.proxies.proxy import Proxy
@@ -181,8 +182,8 @@ class Fetcher:
             connection = self._new_connection(Route(None, proxy), flight)
             try:
                 self._dialler.dial_http_proxy(connection, proxy, request.guard, flight)
-                connection.request("OPTIONS", "*", headers={"Host": "", "Max-Forwards": "0"})
-                connection.read_head()
+                send_request(connection.sock, "OPTIONS", "*", {"Host": "", "Max-Forwards": "0"})
+                connection.read_head("OPTIONS")
             except (*NETWORK_ERRORS, FetchError):
                 if flight.cancelled:
                     raise cancelled_error() from None
@@ -208,10 +209,10 @@ def _exchange(
     assert connection.wire is not None
     try:
         flight.attach(connection.wire)
-        connection.request(request.method, target, request.body, headers)
+        send_request(connection.sock, request.method, target, headers, request.body)
         if request.on_sent:
             request.on_sent()
-        reply = connection.read_head()
+        reply = connection.read_head(request.method)
     except (*NETWORK_ERRORS, FetchError) as error:
         cause = flight.explain(error)
         if isinstance(cause, FetchError):

@@ -1,0 +1,47 @@
+"""How calls reach a storage service."""
+
+import socket
+import ssl
+
+import pytest
+import trustme
+
+from pilotfish.storage.account import Account
+from pilotfish.storage.connection import SERVICES, Connection
+from pilotfish.storage.errors import Unavailable
+from pilotfish.web.wire import send_request
+from tests.support.proxy import HttpProxy
+from tests.support.web import Reply, Web
+
+
+def blobs_at(web, host):
+    web.route(host, "*", Reply(status=201))
+    endpoints = ";".join(f"{service}Endpoint={web.url(host, '/' + service)}" for service in SERVICES)
+    return Account(Connection.from_string(f"AccountName=a;AccountKey=a2V5;{endpoints}")).blobs
+
+
+def test_an_account_is_reached_through_the_proxy_that_the_environment_names(web, monkeypatch):
+    with HttpProxy() as proxy:
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", proxy.url)
+        blobs_at(web, "store").put("pages", "far", b"body", "text/html")
+        blobs_at(web, "127.0.0.1").put("pages", "emulated", b"body", "text/html")
+    assert [hit.path for hit in proxy.log] == ["/blob/pages/far"]
+    assert [hit.body for hit in web.log] == [b"body", b"body"]
+
+
+def test_nothing_is_sent_to_a_service_whose_certificate_is_not_trusted(monkeypatch):
+    monkeypatch.setattr("pilotfish.storage.errors._WAITS", ())
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
+    with Web(context) as web, pytest.raises(Unavailable):
+        blobs_at(web, "127.0.0.1").put("pages", "name", b"body", "text/html")
+    assert not web.log
+
+
+@pytest.mark.parametrize("value", ["a\r\nInjected: 1", "a\nb", "a\rb"])
+def test_a_header_with_a_line_break_is_not_sent(value):
+    ours, theirs = socket.socketpair()
+    with ours, theirs, pytest.raises(ValueError, match="line break"):
+        send_request(ours, "GET", "/", {"Name": value})
