@@ -1,15 +1,24 @@
 """Pilotfish as the benchmarks drive it: only through its command line."""
 
+import compileall
 import json
 import sys
 from collections import Counter
+from functools import cache
 
-from benchmarks.stage import Figures, Stage
+from benchmarks.stage import ROOT, Figures, Stage
 
 FLAT_OUT = ("--delay=0", "--concurrency=8")
 
 
+@cache
+def _compile() -> None:
+    """As pip has done for the peers. Python may have been told not to keep what it compiles."""
+    compileall.compile_dir(ROOT / "shared", quiet=1)
+
+
 def pilotfish(*arguments: str) -> list[str]:
+    _compile()
     return [sys.executable, "-m", "pilotfish", *arguments]
 
 

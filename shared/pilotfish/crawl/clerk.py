@@ -117,9 +117,8 @@ class Clerk:
         if crawl is not None:
             father = visit.url.href
             for urls, depth in ((result.links, visit.depth + 1), (result.added, visit.depth)):
-                for url in urls:
-                    if links.is_new(ledger, crawl, url, depth):
-                        crawls.offer(crawl, Visit(url, target.key, crawl.key, father, depth))
+                for url in links.new_among(ledger, crawl, urls, depth) if urls else ():
+                    crawls.offer(crawl, Visit(url, target.key, crawl.key, father, depth))
             for url in result.sitemaps:
                 crawls.offer(crawl, Visit(url, target.key, crawl.key, father, visit.depth, "sitemap"))
         if visit.kind == "seed":

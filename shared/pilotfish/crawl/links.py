@@ -1,5 +1,7 @@
 """Where a URL that a crawl finds goes: into a lane of the frontier, or to the domain that it belongs to."""
 
+from collections.abc import Iterable
+
 from pilotfish.crawl.frontier import SEEDS, SITEMAPS
 from pilotfish.crawl.ledger import Ledger
 from pilotfish.crawl.records import Crawl, count
@@ -10,9 +12,13 @@ _FEWEST_SITEMAPS = 1000
 
 
 def is_new(ledger: Ledger, crawl: Crawl, url: Url, depth: int) -> bool:
+    return bool(new_among(ledger, crawl, [url], depth))
+
+
+def new_among(ledger: Ledger, crawl: Crawl, urls: Iterable[Url], depth: int) -> list[Url]:
     """Where depth is limited, a shorter way to a known page makes it new: its links may now be in reach."""
     within = crawl.deepest_mark if crawl.depth is None else min(depth, crawl.deepest_mark)
-    return not ledger.seen.has(url.key, crawl.family, within)
+    return ledger.seen.lacking(urls, crawl.family, within)
 
 
 def mark(ledger: Ledger, crawl: Crawl, visit: Visit) -> None:

@@ -210,7 +210,8 @@ class PageVisit:
 
     def _gather_links(self, document: Document, read: Read) -> None:
         result = self._result
-        result.added = self._in_scope(map(parse_url, read.extraction.urls))
+        if read.extraction.urls:
+            result.added = self._in_scope(map(parse_url, read.extraction.urls))
         if self._job.crawl is None:
             return
         for reason, number in document.skipped.items():
@@ -222,7 +223,7 @@ class PageVisit:
             result.links = self._in_scope(document.links)
 
     def _in_scope(self, urls: Iterable[Url]) -> list[Url]:
-        kept, objection_to = [], self._job.terms.objection
+        kept, objection_to = [], self._job.terms.objector()
         for url in urls:
             if objection := objection_to(url):
                 count(self._result.skipped_links, objection)
@@ -249,7 +250,7 @@ class PageVisit:
         elif len(via) > MAX_REDIRECTS:
             self.fail("too many redirects")
         elif visit.kind == "link" and destination.key not in via and not self._in_scope([destination]):
-            self._row.reason = f"not followed: {self._job.terms.objection(destination)}"
+            self._row.reason = f"not followed: {self._job.terms.objector()(destination)}"
         else:
             hop = Visit(
                 destination, visit.target, visit.crawl, visit.url.href, visit.depth, visit.kind, via=via

@@ -1,5 +1,7 @@
 """What a domain keeps about its targets, the crawls that they make, and itself."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -30,10 +32,12 @@ class Terms:
     def reads(self) -> bool:
         return self.compares or bool(self.settings.template)
 
-    def objection(self, url: Url) -> str | None:
-        rules = self.settings
-        return skip_reason(
-            url, home=self.url.domain, scope=rules.scope, include=rules.include, exclude=rules.exclude
+    def objector(self) -> Callable[[Url], str | None]:
+        """What says why a link is not followed."""
+        rules, home, year = self.settings, self.url.domain, time.gmtime().tm_year
+        scope, include, exclude = rules.scope, rules.include, rules.exclude
+        return lambda url: skip_reason(
+            url, home=home, scope=scope, include=include, exclude=exclude, year=year
         )
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from pilotfish.crawl.packed import with_prefix
 from pilotfish.storage.tables import Row, Write
+from pilotfish.web.urls import Url
 
 HAS_ROW = "row"  # the family of the pages that have a row, which spares a lookup for all others
 
@@ -30,11 +31,15 @@ class Seen:
             self._tail_row = int(row.key.removeprefix(_PREFIX))
             self._marks.update(self._tail)
 
-    def has(self, key: str, family: str, within_depth: int = 0) -> bool:
-        number = int(key[:16], 16)
-        if not within_depth:
-            return number ^ _salt(family, 0) in self._marks
-        return any(number ^ _salt(family, depth) in self._marks for depth in range(within_depth + 1))
+    def has(self, key: str, family: str) -> bool:
+        return int(key[:16], 16) ^ _salt(family, 0) in self._marks
+
+    def lacking(self, urls: Iterable[Url], family: str, within_depth: int = 0) -> list[Url]:
+        marks = self._marks
+        for depth in range(within_depth + 1):
+            salt = _salt(family, depth)
+            urls = [url for url in urls if int(url.key[:16], 16) ^ salt not in marks]
+        return list(urls)
 
     def add(self, key: str, family: str, depth: int = 0) -> None:
         mark = int(key[:16], 16) ^ _salt(family, depth)

@@ -1,6 +1,5 @@
 """Whether a body becomes a new version of its page, and what that means for those who watch it."""
 
-import hashlib
 import time
 from collections.abc import Sequence
 
@@ -12,6 +11,7 @@ from pilotfish.extract.outputs import Extraction
 from pilotfish.extract.page import Page
 from pilotfish.storage import warc
 from pilotfish.storage.blobs import header_safe
+from pilotfish.storage.digests import digest
 from pilotfish.storage.errors import Missing
 from pilotfish.storage.names import blob_name
 from pilotfish.storage.pages import PageRow, Version
@@ -38,7 +38,7 @@ class Versions:
         row, current = self._row, self._row.current
         could_be_read = not read.problem or row.reading == self._reading.fingerprint
         self._result.had_baseline = self._baseline is not None and could_be_read
-        content_hash = hashlib.sha256(response.body).hexdigest()
+        content_hash = digest("sha256", response.body).hex()
         if not self._reading.compares:
             if current is not None and current.content_hash == content_hash:
                 self._amend(current, read)

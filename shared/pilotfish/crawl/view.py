@@ -85,7 +85,7 @@ class DomainView:
             if visit.url.key == url.key:
                 return self._why_waiting(visit)
         crawling = [target for target in ledger.targets.values() if target.crawl]
-        reasons = [target.terms.objection(url) for target in crawling]
+        reasons = [target.terms.objector()(url) for target in crawling]
         if reasons and all(reasons):
             return "skipped", str(reasons[0])
         return "skipped", ledger.robots.objection(url) or "no followed link has led here"

@@ -4,13 +4,13 @@ from collections import Counter
 
 from pilotfish.extract.limits import MAX_LINK_CHARACTERS, MAX_LINK_MENTIONS, MAX_LINKS, ParseError
 from pilotfish.web.encodings import encode_query
-from pilotfish.web.urls import MAX_URL_LENGTH, InvalidUrl, Url, parse_url
+from pilotfish.web.urls import MAX_URL_LENGTH, InvalidUrl, Url, url_parser
 
 
 class Links:
     def __init__(self, base: str | None, encoding: str = "utf-8") -> None:
         self.skipped: Counter[str] = Counter()
-        self._base = base
+        self._parse = url_parser(base)
         self._encoding = encoding
         self._by_key: dict[str, Url] = {}
         self._mentions = 0
@@ -25,14 +25,14 @@ class Links:
         if not href.isascii() and len(href) <= MAX_URL_LENGTH:
             path, mark, query = href.partition("#")[0].partition("?")
             href = path + mark + encode_query(query, self._encoding)
-        return parse_url(href, self._base)
+        return self._parse(href)
 
     def add(self, href: str) -> Url | None:
         self._mentions += 1
         if self._mentions > MAX_LINK_MENTIONS:
             raise ParseError("too many links")
         try:
-            url = self.resolve(href)
+            url = self._parse(href) if href.isascii() else self.resolve(href)
         except InvalidUrl as error:
             self.skipped[error.reason] += 1
             self._spend(MAX_URL_LENGTH if error.reason == "URL too long" else 0)

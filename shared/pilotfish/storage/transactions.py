@@ -86,6 +86,8 @@ def _operation(table_url: str, partition: str, write: "Write", common_headers: s
 
 
 def _in_url(key: str) -> str:
+    if key.isascii() and key.isalnum():
+        return key
     return quote(key.replace("'", "''"), safe="")
 
 
@@ -93,13 +95,16 @@ def _entity(partition: str, key: str, values: Mapping[str, Any]) -> dict[str, An
     """Text, booleans and 32-bit integers need no type beside them."""
     entity: dict[str, Any] = {"PartitionKey": partition, "RowKey": key}
     for name, value in values.items():
-        kind = ""
+        if value.__class__ is str:
+            entity[name] = value
+            continue
         if value is None:
             continue
+        kind = ""
         if isinstance(value, bytes):
             kind, value = "Edm.Binary", base64.b64encode(value).decode()
         elif isinstance(value, datetime):
-            kind, value = "Edm.DateTime", value.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+            kind, value = "Edm.DateTime", value.astimezone(UTC).isoformat("T", "microseconds")[:-6] + "Z"
         elif isinstance(value, float):
             kind, value = "Edm.Double", value if math.isfinite(value) else json.dumps(value)
         elif isinstance(value, int) and abs(value) >= 2**31:

@@ -20,6 +20,7 @@ MAX_KEY_LENGTH = 512
 MAX_PACKED_BYTES = 12 * MAX_BINARY_BYTES
 
 _MAX_ROW_JSON_BYTES = 1_045_000  # Azurite measures a row as it is sent
+_SHORT_TEXT = 128
 _NOT_IN_KEYS = re.compile(r"[/\\#?\x00-\x1f\x7f-\x9f]")
 
 
@@ -43,7 +44,12 @@ def checked_size(values: Mapping[str, Any]) -> int:
     """An upper bound on the row's bytes in a request. Raises LimitError if Azure would refuse it."""
     sent = stored = 0
     for name, value in values.items():
-        if isinstance(value, str):
+        if value.__class__ is str and (length := len(value)) < _SHORT_TEXT and value.isascii():
+            stored += 2 * length
+            sent += 6 * length + 2  # as if every character were escaped
+        elif value is None:
+            continue
+        elif isinstance(value, str):
             units = len(value) if value.isascii() else len(value.encode("utf-16-le", "replace")) // 2
             if units > MAX_STRING_UNITS:
                 raise LimitError(f"column {name} is longer than {MAX_STRING_UNITS} characters")
@@ -56,7 +62,7 @@ def checked_size(values: Mapping[str, Any]) -> int:
             sent += len(value) * 4 // 3
         elif isinstance(value, int) and not -(2**63) <= value < 2**63:
             raise LimitError(f"column {name} does not fit in 64 bits")
-    names = sum(2 * len(name) + 64 for name in values)
+    names = 2 * sum(map(len, values)) + 64 * len(values)
     if len(values) > MAX_COLUMNS or stored + names > MAX_ROW_BYTES or sent + names > _MAX_ROW_JSON_BYTES:
         raise LimitError("a row has too many columns or is larger than 1 MB")
     return sent + names + 1000

@@ -1,7 +1,6 @@
 """WARC 1.1 records, a gzip member each, so that one range read returns one page."""
 
 import base64
-import hashlib
 import http.client
 import random
 import time
@@ -11,6 +10,7 @@ from collections.abc import Mapping
 
 from isal import isal_zlib
 
+from pilotfish.storage.digests import digest
 from pilotfish.version import VERSION
 
 CONTENT_TYPE = "application/warc"
@@ -36,7 +36,7 @@ def response_record(url: str, at: float, status: int, headers: Mapping[str, str]
     lines += [f"content-length: {len(body)}", "", ""]
     fields = {
         "WARC-Target-URI": url,
-        "WARC-Payload-Digest": "sha1:" + base64.b32encode(hashlib.sha1(body).digest()).decode(),
+        "WARC-Payload-Digest": "sha1:" + base64.b32encode(digest("sha1", body)).decode(),
         "Content-Type": "application/http;msgtype=response",
     }
     return _record("response", at, fields, "\r\n".join(lines).encode("latin-1", "replace") + body)

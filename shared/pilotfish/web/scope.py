@@ -1,12 +1,16 @@
 """Whether a link belongs to a target's crawl."""
 
 import time
+from functools import lru_cache
 
 from pilotfish.web.traps import trap_reason
 from pilotfish.web.url_patterns import check_pattern, matches_any
 from pilotfish.web.urls import Url
 
 __all__ = ["check_pattern", "skip_reason"]
+
+_LONGEST_CACHED_PATH = 256
+_cached_trap_reason = lru_cache(maxsize=4096)(trap_reason)  # menus repeat on every page of a site
 
 
 def skip_reason(
@@ -19,7 +23,7 @@ def skip_reason(
     year: int | None = None,
 ) -> str | None:
     """Why the link is not followed, or None. `home` is the target's domain; `year` defaults to this one."""
-    if not _in_scope(url.domain, home, scope):
+    if url.domain != home and not _in_wider_scope(url.domain, home, scope):
         return "out of scope"
     try:
         if exclude and matches_any(exclude, url):
@@ -28,8 +32,9 @@ def skip_reason(
             return "not included"
     except TimeoutError:
         return "pattern too slow"
-    return trap_reason(url.path, year or time.gmtime().tm_year)
+    judge = _cached_trap_reason if len(url.path) <= _LONGEST_CACHED_PATH else trap_reason
+    return judge(url.path, year or time.gmtime().tm_year)
 
 
-def _in_scope(domain: str, home: str, scope: str) -> bool:
-    return domain == home or scope == "any" or (scope == "subdomains" and domain.endswith("." + home))
+def _in_wider_scope(domain: str, home: str, scope: str) -> bool:
+    return scope == "any" or (scope == "subdomains" and domain.endswith("." + home))

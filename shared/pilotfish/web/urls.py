@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -18,6 +19,12 @@ _NO_BASE = "about:blank"  # nothing but a fragment resolves against it
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ROOTED = re.compile(r"/[\w.~%-]")  # such a link depends on nothing of its base but the origin
 _ROOT = re.compile(r"https?://[\w.:-]{1,300}/", re.ASCII)
+_PLAIN_SEGMENT = r"(?!\.|%2[eE])[\w.~%,;=&?+:@!$()*-]*"
+# A root, if any, and then a path and query with no dot segment and nothing to escape.
+_PLAIN = re.compile(
+    rf"({_ROOT.pattern}|/|(?=\w[^:]*$))((?!/){_PLAIN_SEGMENT}(?:/{_PLAIN_SEGMENT})*)(?:#.*)?",
+    re.ASCII,
+)
 _LEADING_WWW = re.compile(r"^(?:www\.)+(?=[^.])")
 
 
@@ -42,14 +49,33 @@ class Url:
 
 def parse_url(text: str, base: str | None = None) -> Url:
     """Parse an http(s) URL, resolving it against `base` if it is relative. Raises InvalidUrl."""
-    if base and _ROOTED.match(text) and len(text) <= _LONGEST_CACHED_URL and (root := _ROOT.match(base)):
-        return _cached_rooted(text, root[0])  # menus repeat on every page of a site
-    return _parse(text, base)
-
-
-def _parse(text: str, base: str | None) -> Url:
-    href = resolve(text, base).partition("#")[0]
+    href = _resolve_plain(text, base) or resolve(text, base).partition("#")[0]
     return _cached_url(href) if len(href) <= _LONGEST_CACHED_URL else _build_url(href)
+
+
+def url_parser(base: str | None) -> Callable[[str], Url]:
+    """`parse_url` for the many links of one page."""
+    root = found[0] if (found := _ROOT.match(base or "")) else None
+
+    def parse(text: str) -> Url:
+        if root and _ROOTED.match(text) and len(text) <= _LONGEST_CACHED_URL:
+            return _cached_rooted(text, root)  # menus repeat on every page of a site
+        return parse_url(text, base)
+
+    return parse
+
+
+def _resolve_plain(text: str, base: str | None) -> str | None:
+    """Most links end in characters that a URL parser only copies, and the part before them repeats."""
+    if len(text) > _LONGEST_CACHED_URL or len(base or "") > _LONGEST_CACHED_URL:
+        return None
+    if not (plain := _PLAIN.fullmatch(text)):
+        return None
+    start, end = plain.groups()
+    if start and (root := _ROOT.match(base or "")):
+        base = root[0]
+    folder = _cached_resolve(start or "./", base)
+    return folder + end if folder.startswith(("https://", "http://")) else None
 
 
 def resolve(text: str, base: str | None = None) -> str:
@@ -99,5 +125,6 @@ def _build_url(serialised: str) -> Url:
     return Url(href, normalised, key, host, _LEADING_WWW.sub("", undotted), origin, path)
 
 
+_cached_resolve = lru_cache(maxsize=1024)(resolve)
 _cached_url = lru_cache(maxsize=_CACHED_URLS)(_build_url)
-_cached_rooted = lru_cache(maxsize=_CACHED_URLS)(_parse)
+_cached_rooted = lru_cache(maxsize=_CACHED_URLS)(parse_url)
