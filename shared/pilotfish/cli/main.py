@@ -81,6 +81,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(10_000)  # the default of 700 collects hundreds of times during imports alone
     status = _run()
     gc.freeze()  # or the exit waits for a last collection over all that a crawl held
     sys.exit(status)

@@ -4,7 +4,6 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 
 from pilotfish.crawl.agenda import Agenda
 from pilotfish.crawl.clerk import Clerk
+from pilotfish.crawl.hands import Hands
 from pilotfish.crawl.job import Job, Result
 from pilotfish.crawl.lease import Lease
 from pilotfish.crawl.ledger import Ledger
@@ -52,12 +52,12 @@ class DomainRun:
         self,
         fleet: Fleet,
         worker: Worker,
-        threads: Executor,
+        hands: Hands,
         domain: Domain,
         store: DomainStore,
         lease: Lease,
     ) -> None:
-        self._fleet, self._worker, self._threads, self._lease = fleet, worker, threads, lease
+        self._fleet, self._worker, self._hands, self._lease = fleet, worker, hands, lease
         self._events: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._ledger = ledger = Ledger(store, lease.rows, lease.state, fleet.settings)
         self._roster = Roster(ledger)
@@ -159,7 +159,7 @@ class DomainRun:
             self._agenda.start(ready[0])
             job = self._clerk.job_for(*ready)
             work = partial(self._worker.visit, job, gate.admit())
-            self._threads.submit(
+            self._hands.submit(
                 self._reporting(work, partial(self._on_result, job), partial(self._put_back, job))
             )
         return NEVER

@@ -111,7 +111,7 @@ class Slice:
                     raise
                 time.sleep(max(0, held.until - time.time()) + 0.01)
                 lease = Lease(store.rows, fleet.settings.instance, fleet.settings.lease)
-            member.run = DomainRun(fleet, workshop.worker, workshop.threads, domain, store, lease)
+            member.run = DomainRun(fleet, workshop.worker, workshop.hands, domain, store, lease)
             member.run.take_note(member.news or domain)
             outlook = member.run.run(0 if member.dismissed else self._deadline)
         except Held as held:

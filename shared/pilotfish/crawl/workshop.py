@@ -1,8 +1,8 @@
 """What all of a process's slices share."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
+from pilotfish.crawl.hands import Hands
 from pilotfish.crawl.worker import Worker
 from pilotfish.fleet import Fleet
 
@@ -13,13 +13,10 @@ class Workshop:
         self.lock = threading.Lock()
         self.stopping = False
         self.worker = Worker(fleet)
-        self.threads = self._new_threads()
+        self.hands = Hands(fleet.settings.max_requests)
 
     def let_go(self) -> None:
         """A process with nothing to do holds no connection and no thread. Call it under the lock."""
-        idle, self.threads = self.threads, self._new_threads()
-        idle.shutdown(wait=False)
+        idle, self.hands = self.hands, Hands(self.fleet.settings.max_requests)
+        idle.dismiss()
         self.worker.requester.fetcher.close()
-
-    def _new_threads(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(self.fleet.settings.max_requests, "visit")
