@@ -1,6 +1,6 @@
 """Which visit comes next, and when there will be one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 
 from pilotfish.crawl import charters, links, notices
@@ -24,7 +24,7 @@ class Agenda:
         self._roster = roster
         self._turn = 0
         self._has_read_ahead = False
-        self._unfinished: Counter[str] = Counter()  # visits by crawl, as of this look
+        self._unfinished: defaultdict[str, int] = defaultdict(int)  # visits by crawl, as of this look
         self._behind_robots: Counter[str] = Counter()  # by origin
         self.no_proxy_until = 0.0
         # Both are set by a look that finds nothing.
@@ -35,7 +35,9 @@ class Agenda:
         """The visit stays pending until `start`."""
         self.look_again_at, self.needs_checkpoint = NEVER, False
         self._behind_robots.clear()
-        self._unfinished = Counter(visit.crawl for visit in self._ledger.active.values())
+        self._unfinished.clear()
+        for visit in self._ledger.active.values():
+            self._unfinished[visit.crawl] += 1
         pending, looked_at = self._ledger.pending, 0
         while True:
             while looked_at < len(pending):

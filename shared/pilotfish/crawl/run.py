@@ -1,6 +1,7 @@
 """One domain's part of a slice: it holds the lease, admits visits at the domain's pace, and checkpoints."""
 
 import queue
+import random
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -70,6 +71,7 @@ class DomainRun:
         self._cut_off: threading.Timer | None = None
         self._deadline = self._cancel_at = NEVER
         self._saved_at = self._summarised_at = time.time()
+        self._checkpoints, self._renew_seconds = 0, 0.45 * fleet.settings.lease
         self._changed = self._urgent = self._committing = self._carrying = self._lost = False
         self._failure: BaseException | None = None
         self._was_working, self._no_proxy = domain.working, ""
@@ -194,13 +196,13 @@ class DomainRun:
         self.summary, self._summarised_at = summary_columns(self._ledger, self._roster), time.time()
 
     def _save_at(self, now: float, is_idle: bool) -> float:
-        ledger, lease = self._ledger, self._fleet.settings.lease
+        ledger = self._ledger
         is_large = ledger.new_pages >= _CHECKPOINT_PAGES or ledger.warc_bytes > _CHECKPOINT_BYTES
         if self._urgent or is_large or ledger.outbox.urgent or (is_idle and ledger.outbox.has_new):
             return now
         if is_idle and not self._carrying:
             return NEVER  # the last checkpoint follows
-        return self._saved_at + min(CHECKPOINT_SECONDS if self._changed else NEVER, 0.45 * lease)
+        return self._saved_at + min(CHECKPOINT_SECONDS if self._changed else NEVER, self._renew_seconds)
 
     def _take_checkpoint(self, *, release: bool = False) -> Callable[[], float]:
         ledger, now = self._ledger, time.time()
@@ -208,6 +210,9 @@ class DomainRun:
             ledger.state.pace = dict(vars(self._gate.pace))
         has_pages, checkpoint = bool(ledger.new_pages), ledger.take_checkpoint()
         self._saved_at, self._changed, self._urgent = now, False, False
+        self._checkpoints += 1
+        if self._checkpoints == 1:  # domains that start together would go on to checkpoint in bursts
+            self._saved_at -= random.uniform(0, 0.9 * min(CHECKPOINT_SECONDS, self._renew_seconds))
 
         def commit() -> float:
             checkpoint.commit(ledger.store, self._lease, release=release)

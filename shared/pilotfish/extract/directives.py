@@ -11,6 +11,8 @@ _URL_EQUALS = re.compile(r"url\s*=\s*", re.IGNORECASE)
 def robots_directives(value: str, token: str) -> set[str]:
     """The directives for the crawler called `token`. One agent's name covers all up to the next name."""
     found: set[str] = set()
+    if not value:
+        return found
     applies = True
     for item in value.lower().split(","):
         prefix = _PREFIX.match(item)

@@ -1,6 +1,6 @@
 """Gathers the distinct links of one document, and counts those left out."""
 
-from collections import Counter
+from collections import defaultdict
 
 from pilotfish.extract.limits import MAX_LINK_CHARACTERS, MAX_LINK_MENTIONS, MAX_LINKS, ParseError
 from pilotfish.web.encodings import encode_query
@@ -9,7 +9,7 @@ from pilotfish.web.urls import MAX_URL_LENGTH, InvalidUrl, Url, url_parser
 
 class Links:
     def __init__(self, base: str | None, encoding: str = "utf-8") -> None:
-        self.skipped: Counter[str] = Counter()
+        self.skipped: defaultdict[str, int] = defaultdict(int)
         self._parse = url_parser(base)
         self._encoding = encoding
         self._by_key: dict[str, Url] = {}

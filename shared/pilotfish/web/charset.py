@@ -1,6 +1,7 @@
 """Which encoding a body is in: BOM, then header, then the document's own word, then a guess."""
 
 import re
+from functools import lru_cache
 
 from pilotfish.web.encodings import decode, encoding_named
 
@@ -44,6 +45,7 @@ def media_type(content_type: str) -> str:
     return content_type.partition(";")[0].rpartition(",")[2].strip().lower()
 
 
+@lru_cache(maxsize=16)
 def _header_encoding(content_type: str) -> str | None:
     for name, quoted, bare in _MIME_PARAMETER.findall(content_type):
         if name.lower() == "charset":
