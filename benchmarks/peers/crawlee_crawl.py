@@ -1,6 +1,7 @@
 """Crawlee on the benchmark web: crawlee_crawl.py SEEDS_FILE [NAME=VALUE...], with names from CHOICES."""
 
 import asyncio
+import gc
 import json
 import sys
 from collections import defaultdict
@@ -74,6 +75,7 @@ async def crawl(seeds: list[str], output: TextIO) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # as the pilotfish command does
     seeds, *pairs = sys.argv[1:]
     CHOICES.update(pair.split("=", 1) for pair in pairs)
     # No setting turns off the download of this list.

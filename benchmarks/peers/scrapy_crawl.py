@@ -4,6 +4,7 @@ A name in capitals is a Scrapy setting, and its value may be JSON. The others ar
 """
 
 import asyncio
+import gc
 import hashlib
 import json
 import os
@@ -113,6 +114,7 @@ class AzuritePipeline:
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # as the pilotfish command does
     seeds, *pairs = sys.argv[1:]
     for name, value in (pair.split("=", 1) for pair in pairs):
         if name.isupper():

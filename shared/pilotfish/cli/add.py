@@ -30,6 +30,7 @@ def add(
         prepare_templates(fleet, additions)
         with adding(len(additions.targets)) as advance:
             submit(fleet, additions, advance, resume=False)
+        fleet.report_usage(now=True)
         domains = {target.url.domain for target in additions.targets}
         out(f"Added {counted(len(additions.targets), 'target')} on {counted(len(domains), 'domain')}.")
         if not fleet.registry.control().alive(time.time()):
