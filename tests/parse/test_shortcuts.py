@@ -1,6 +1,8 @@
 """Plain pages and plain links go round the full parsers, and must come out as they would from them."""
 
 import random
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -33,6 +35,9 @@ TAGS = pieces_of(
 )
 
 
+TABLE_TAGS = pieces_of("<table>|</table>|<tr>|<td>|</tr>|<caption>|<colgroup>")
+
+
 def facts_both_ways(source):
     skimmed = html._facts_in(skim(source, ("robots", "bot")), "utf-8", "bot")
     built = html._facts_in(html._elements_in_tree(source), "utf-8", "bot")
@@ -52,6 +57,18 @@ def test_skimming_finds_what_the_tree_holds():
         plain += 1
         assert skimmed == built, source
     assert plain > 5000
+
+
+def test_a_misnested_table_changes_only_the_order_of_links():
+    chance, plain = random.Random(1), 0
+    singles = pieces_of("<title>A</title>|<title>B</title>|<base href=a>|<base href=b>|<a href=1>|<a href=2>")
+    for _ in range(5000):
+        source = "".join(chance.choices(TABLE_TAGS + singles, k=8)).encode()
+        with suppress(NotPlain):
+            skimmed, built = facts_both_ways(source)
+            plain += 1
+            assert replace(skimmed, hrefs=sorted(skimmed.hrefs)) == replace(built, hrefs=sorted(built.hrefs))
+    assert plain > 1000
 
 
 @pytest.mark.skipif(not PYTHON_DOCS.is_dir(), reason="needs Debian's python3.11-doc")

@@ -158,12 +158,12 @@ class DomainRun:
             self._set_pace()
             if (opens_at := gate.opens_at()) is None or opens_at > now:
                 return opens_at or NEVER
-            self._agenda.start(ready[0])
             job = self._clerk.job_for(*ready)
             work = partial(self._worker.visit, job, gate.admit())
             self._hands.submit(
                 self._reporting(work, partial(self._on_result, job), partial(self._put_back, job))
             )
+            self._agenda.start(job.visit)  # last, since the run waits for every visit that it has started
         return NEVER
 
     def _set_pace(self) -> None:

@@ -1,5 +1,6 @@
 """Whether a body becomes a new version of its page, and what that means for those who watch it."""
 
+import hashlib
 import time
 from collections.abc import Sequence
 
@@ -38,7 +39,7 @@ class Versions:
         row, current = self._row, self._row.current
         could_be_read = not read.problem or row.reading == self._reading.fingerprint
         self._result.had_baseline = self._baseline is not None and could_be_read
-        content_hash = digest("sha256", response.body).hex()
+        content_hash = digest(hashlib.sha256, response.body).hex()
         if not self._reading.compares:
             if current is not None and current.content_hash == content_hash:
                 self._amend(current, read)

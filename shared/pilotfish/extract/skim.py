@@ -1,6 +1,7 @@
 """Finds the tags that the crawler needs in plainly written HTML, several times as fast as building its tree.
 
-It follows HTML's tokeniser, and gives up wherever only the tree can tell what a tag means.
+It follows HTML's tokeniser, and gives up wherever only the tree can tell what a tag means. Misnested
+links come once each and as they were written, where a tree would copy or move them.
 """
 
 import html
@@ -77,6 +78,9 @@ def skim(source: bytes, meta_names: tuple[str, ...]) -> list[Element]:
             elements.append(("title", {"": html.unescape(title)}))
         elif tag or tag_with_text:
             elements.append(((tag or tag_with_text).decode(), _attributes(rest or its_rest, meta_names)))
+    singles = [name for name, _ in elements if name in ("title", "base")]
+    if len(singles) != len(set(singles)):  # a misnested table can put the second before the first
+        raise NotPlain
     return elements
 
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from pilotfish.web.replies import Reply
@@ -20,6 +21,7 @@ _IDLE_SECONDS = 200  # Azure forgets a connection after 240 s, without closing i
 class ServicePool:
     def __init__(self, endpoint: str, trust: Trust) -> None:
         self._url = urlsplit(endpoint)
+        self._headers = {"Host": self._url.netloc, "Accept-Encoding": "identity"}
         self._trust = trust
         self._room = threading.BoundedSemaphore(CONNECTIONS_PER_SERVICE)
         self._idle: deque[tuple[socket.socket, float]] = deque()
@@ -36,7 +38,8 @@ class ServicePool:
         with self._room:
             sock = self._reuse() or self._connect()
             try:
-                send_request(sock, method, target, {"Host": self._url.netloc, **headers}, body)
+                with suppress(BrokenPipeError, ConnectionResetError):  # a refusal can cut an upload short
+                    send_request(sock, method, target, {**self._headers, **headers}, body)
                 with reply_on(sock, method) as reply:
                     reply.begin()
                     content = reply.read()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from http.client import responses
 from typing import Any
 
+import certifi
 import requests
 from azure.core.pipeline.transport import RequestsTransport
 from requests.adapters import HTTPAdapter
@@ -34,7 +35,7 @@ class _Session(requests.Session):
             self.proxies.update(environment["proxies"])
         for scheme in ("http://", "https://"):
             self.mount(scheme, HTTPAdapter(pool_maxsize=CONNECTIONS_PER_SERVICE, pool_block=True))
-        trust = Trust(self.verify if isinstance(self.verify, str) else None)
+        trust = Trust(self.verify if isinstance(self.verify, str) else certifi.where())
         self._services = {
             f"{url}/": (service, None if select_proxy(url, self.proxies) else ServicePool(url, trust))
             for service, url in sorted(connection.endpoints.items(), key=lambda each: -len(each[1]))

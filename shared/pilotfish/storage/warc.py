@@ -1,6 +1,7 @@
 """WARC 1.1 records, a gzip member each, so that one range read returns one page."""
 
 import base64
+import hashlib
 import http.client
 import random
 import time
@@ -36,7 +37,7 @@ def response_record(url: str, at: float, status: int, headers: Mapping[str, str]
     lines += [f"content-length: {len(body)}", "", ""]
     fields = {
         "WARC-Target-URI": url,
-        "WARC-Payload-Digest": "sha1:" + base64.b32encode(digest("sha1", body)).decode(),
+        "WARC-Payload-Digest": "sha1:" + base64.b32encode(digest(hashlib.sha1, body)).decode(),
         "Content-Type": "application/http;msgtype=response",
     }
     return _record("response", at, fields, "\r\n".join(lines).encode("latin-1", "replace") + body)

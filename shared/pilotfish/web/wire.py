@@ -17,7 +17,7 @@ from pilotfish.web.replies import Reply
 
 _BUFFER_BYTES = 64 * 1024
 _NOT_IN_TARGET = re.compile(r"[^!-~]+")
-_EXPECTS_BODY = ("POST", "PUT", "PATCH", "MERGE")
+_BODILESS = ("GET", "HEAD", "OPTIONS")
 
 
 def send_request(
@@ -26,7 +26,7 @@ def send_request(
     """Header values are Latin-1. Content-Length is added here."""
     target = _NOT_IN_TARGET.sub(lambda found: quote(found[0]), target)
     lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
-    if body is not None or method in _EXPECTS_BODY:
+    if body is not None or method not in _BODILESS:
         lines.append(f"Content-Length: {len(body or b'')}")
     head = "\r\n".join([*lines, "", ""]).encode("latin-1")
     if not head.count(b"\r") == head.count(b"\n") == len(lines) + 1:
