@@ -45,6 +45,7 @@ def run_crawl(fleet: Fleet, additions: Additions, names: Sequence[str], crew: Cr
             with running_instance(fleet):
                 try:
                     all_added = _add(fleet, additions, resume, stop)
+                    crew.nudge()
                     finished = all_added and watch.until_done(stop, crew)
                     if stop.asked and not finished:
                         say("Stopping: saving a checkpoint.")

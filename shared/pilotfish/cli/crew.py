@@ -1,34 +1,37 @@
 """The other instances of a crawl, each in a child process that runs this module.
 
 A child loads its code while the parent opens the storage. It starts at the first line on its standard
-input and stops when that input ends, which also happens if the parent is killed.
+input, and looks at its queue at each later one. It stops when that input ends, which also happens if the
+parent is killed.
 """
 
 import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from pilotfish.cli.log_lines import show_logs
 from pilotfish.cli.stopping import Stop, stop_on_signals
 from pilotfish.cli.storage import open_fleet
 from pilotfish.cli.terminal import complain, say
 from pilotfish.errors import PilotfishError
+from pilotfish.tuning import collect_garbage_less_often, keep_to_own_core
 
 _CHECKPOINT_SECONDS = 60
 
 
 class _Child:
-    def __init__(self, name: str, account: str | None, verbose: bool) -> None:
+    def __init__(self, name: str, arguments: Sequence[str]) -> None:
         self.name = name
         # Out of the terminal's reach: Ctrl-C is the parent's to pass on, even while a child still loads.
         flags = 0
         if sys.platform == "win32":
             flags = subprocess.CREATE_NEW_PROCESS_GROUP
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, name, account or "", "verbose" if verbose else ""],
+            [sys.executable, "-P", "-m", __name__, name, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -53,11 +56,15 @@ class Crew:
         self._children: list[_Child] = []
         self._started = False
 
-    def hire(self, name: str, account: str | None, verbose: bool) -> None:
-        self._children.append(_Child(name, account, verbose))
+    def hire(self, name: str, *arguments: str) -> None:
+        self._children.append(_Child(name, arguments))
 
     def start(self) -> None:
         self._started = True
+        keep_to_own_core(0, len(self._children) + 1)
+        self.nudge()
+
+    def nudge(self) -> None:
         for child in self._children:
             with suppress(OSError):  # `lost` reports it
                 child.input.write(b"\n")
@@ -86,31 +93,36 @@ class Crew:
 def hired(names: Sequence[str], account: str | None, verbose: bool) -> Iterator[Crew]:
     crew = Crew()
     try:
-        for name in names:
-            crew.hire(name, account, verbose)
+        for number, name in enumerate(names, 1):
+            crew.hire(name, account or "", "verbose" if verbose else "", str(number), str(len(names) + 1))
         yield crew
     finally:
         crew.join()
 
 
-def _work(name: str, account: str, verbose: str) -> None:
-    import pilotfish.crawl.crawler  # noqa: F401  (loaded while there is nothing else to do)
-    from pilotfish.local.instance import running_instance
+def _work(name: str, account: str, verbose: str, number: str, instances: str) -> None:
+    collect_garbage_less_often()
+    from pilotfish.local.instance import load_crawler, running_instance
+    from pilotfish.pilot.orders import crawl_queue
 
+    load_crawler()
     if not os.read(0, 1):
         return
+    keep_to_own_core(int(number), int(instances))
     show_logs(bool(verbose))
     with (
         open_fleet(account or None, runs_here=True, instance=name, quiet=True) as fleet,
         stop_on_signals() as stop,
-        running_instance(fleet),
+        running_instance(fleet) as host,
     ):
-        threading.Thread(target=_await_end_of_input, args=(stop,), daemon=True).start()
+        wake = partial(host.wake, crawl_queue(name))
+        threading.Thread(target=_follow_input, args=(wake, stop), daemon=True).start()
         stop.wait_until_asked()
 
 
-def _await_end_of_input(stop: Stop) -> None:
-    os.read(0, 1)
+def _follow_input(wake: Callable[[], None], stop: Stop) -> None:
+    while os.read(0, 1):
+        wake()
     stop.ask()
 
 

@@ -14,6 +14,7 @@ import click
 from pilotfish.cli.storage import account_option
 from pilotfish.cli.terminal import complain, say
 from pilotfish.errors import InputError, PilotfishError
+from pilotfish.tuning import collect_garbage_less_often
 from pilotfish.version import VERSION
 
 # Each command's module, and its line in --help.
@@ -81,7 +82,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    gc.set_threshold(10_000)  # the default of 700 collects hundreds of times during imports alone
+    collect_garbage_less_often()
     status = _run()
     gc.freeze()  # or the exit waits for a last collection over all that a crawl held
     sys.exit(status)

@@ -20,6 +20,7 @@ from pilotfish.storage.values import unpack
 from pilotfish.targets.settings import TargetSettings
 
 _REQUESTS_KEPT = 8
+_USUAL_PACE = TargetSettings().delay, TargetSettings().concurrency
 _PACE = {"delay", "concurrency"}  # changing just these is no reason to fetch anything again
 
 
@@ -61,13 +62,15 @@ class Roster:
 
     def pace(self) -> tuple[float, int]:
         """The politest delay and concurrency. A bare URL states none, so it follows the others."""
-        crawls, usual = self._ledger.crawls, TargetSettings()
+        crawls = self._ledger.crawls
         paces = [
             (pace, bare)
             for (bare, guest), pace in self._paces.items()
             if not guest or (guest in crawls and crawls[guest].running)
         ]
-        stated = [pace for pace, bare in paces if not bare] or [(usual.delay, usual.concurrency)]
+        stated = [pace for pace, bare in paces if not bare] or [_USUAL_PACE]
+        if len(stated) == 1:
+            return stated[0]
         return max(delay for delay, _ in stated), min(concurrency for _, concurrency in stated)
 
     def target_for(self, visit: Visit) -> Target | None:

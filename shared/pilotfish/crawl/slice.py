@@ -20,6 +20,7 @@ from pilotfish.pilot.registry import Domain, served
 from pilotfish.storage.errors import Conflict, Missing, StorageError, Unavailable
 from pilotfish.storage.fence import Evicted
 from pilotfish.storage.tables import Write
+from pilotfish.tuning import work_in_batches
 
 _SETTLE_TRIES = 10
 _GATHER_SECONDS = 0.05
@@ -102,6 +103,7 @@ class Slice:
     def _run(self, member: Member) -> Ending:
         fleet, workshop, domain = self._fleet, self._workshop, member.domain
         outlook, held_until, crash = None, 0.0, ""
+        work_in_batches()
         try:
             store = fleet.store.domain(domain.name, domain.place)
             try:

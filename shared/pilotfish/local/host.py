@@ -60,12 +60,18 @@ class LocalHost:
             self._server = FunctionServer(http_functions, self._settings.route_prefix, self.port)
             self.port = self._server.port
             loops["HTTP server"] = self._server.run
-        self._queues.on_send = partial(self._wake, self._queues.on_send)
+        self._queues.on_send = partial(self._on_send, self._queues.on_send)
         self._threads = [
             threading.Thread(target=loop, name=name, daemon=True) for name, loop in loops.items()
         ]
         for thread in self._threads:
             thread.start()
+
+    def wake(self, queue: str) -> None:
+        """Read the queue now, without waiting for its next poll."""
+        for listener in self._listeners:
+            if listener.queue == queue:
+                listener.wake()
 
     def stop_listening(self) -> None:
         """Takes no new work. Invocations that are running go on."""
@@ -91,10 +97,8 @@ class LocalHost:
             poll_seconds *= _POISON_SLOWDOWN
         return QueueListener(function, queue, self._queues, self._settings, poll_seconds)
 
-    def _wake(self, earlier_hook: Callable[[str], None] | None, queue: str) -> None:
-        for listener in self._listeners:
-            if listener.queue == queue:
-                listener.wake()
+    def _on_send(self, earlier_hook: Callable[[str], None] | None, queue: str) -> None:
+        self.wake(queue)
         if earlier_hook:
             earlier_hook(queue)
 
