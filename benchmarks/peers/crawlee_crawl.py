@@ -75,7 +75,7 @@ async def crawl(seeds: list[str], output: TextIO) -> None:
 
 
 def main() -> None:
-    gc.set_threshold(10_000)  # as the pilotfish command does
+    gc.set_threshold(500_000)  # as for Scrapy
     seeds, *pairs = sys.argv[1:]
     CHOICES.update(pair.split("=", 1) for pair in pairs)
     # No setting turns off the download of this list.

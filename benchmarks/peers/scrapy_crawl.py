@@ -114,7 +114,7 @@ class AzuritePipeline:
 
 
 def main() -> None:
-    gc.set_threshold(10_000)  # as the pilotfish command does
+    gc.set_threshold(500_000)  # with the default of 700, collecting takes a sixth of the time
     seeds, *pairs = sys.argv[1:]
     for name, value in (pair.split("=", 1) for pair in pairs):
         if name.isupper():
