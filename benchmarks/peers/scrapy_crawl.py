@@ -114,7 +114,6 @@ class AzuritePipeline:
 
 
 def main() -> None:
-    gc.set_threshold(500_000)  # with the default of 700, collecting takes a sixth of the time
     seeds, *pairs = sys.argv[1:]
     for name, value in (pair.split("=", 1) for pair in pairs):
         if name.isupper():
@@ -123,6 +122,8 @@ def main() -> None:
                 SETTINGS[name] = json.loads(value)
         else:
             CHOICES[name] = value
+    # The default of 700 costs a sixth of the speed. The plain spider's trees would pile up at the higher one.
+    gc.set_threshold(500_000 if CHOICES["spider"] == "tuned" else 10_000)
     if CHOICES["store"] == "azurite":
         SETTINGS["ITEM_PIPELINES"] = {AzuritePipeline: 1}
     else:

@@ -19,15 +19,15 @@ _CHECKPOINT_PAGES = 50
 _ROW_KB = 1.5  # assumed
 _WARC_SHRINKS_TO = 0.3  # assumed, for gzip on ordinary HTML
 
-# Fitted to the usage and CPU seconds of local runs on Azurite, with pages of 50 kB.
+# Fitted to the usage and CPU seconds of local runs on Azurite. `benchmarks.model` checks the fit.
 _TICK_CALLS = 5
 _RUN_CALLS = 4  # to take a domain into a slice and to give it back
-_CALL_CPU = 0.004
-_CHECKPOINT_CPU = 0.025
-_COMPARE_CPU = 0.004
+_CALL_CPU = 0.0015
+_CHECKPOINT_CPU = 0.009
 _CROWDING = 0.3  # a watch's sites start at once, so this share of their CPU time delays the slowest
-_PAGE_CPU = 0.009
-_PAGE_CPU_PER_KB = 0.0001  # assumed: the part of it that grows with the page
+_PAGE_CPU = 0.001
+_CRAWL_CPU_PER_KB = 0.00005  # measured at 20 kB; how much of it grows with the page is assumed
+_CHECK_CPU_PER_KB = 0.0002
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +66,7 @@ class Job:
 @dataclass(frozen=True)
 class Estimate:
     seconds: float  # of a crawl, or of one round of a watch
+    cpu_seconds: float  # of the same, on a whole core
     usage: dict[str, float]  # under the names of the price table
 
 
@@ -73,9 +74,9 @@ def estimate_job(job: Job) -> Estimate:
     """A month of the app with the job in it: a crawl once, or a watch throughout."""
     usage = _idle_month(job)
     if not job.pages:
-        return Estimate(0, usage)
+        return Estimate(0, 0, usage)
     every = job.settings.every
-    one = _one_pass(job)
+    one = one_pass(job)
     passes = MONTH_SECONDS / max(every, one.seconds) if every else 1
     for name, amount in one.usage.items():
         usage[name] = usage.get(name, 0) + amount * passes
@@ -83,10 +84,10 @@ def estimate_job(job: Job) -> Estimate:
     shrinks_to = _WARC_SHRINKS_TO if job.settings.blobs == "warc" else 1
     usage["blob_gb_months"] = job.pages * versions * job.page_kb * shrinks_to / 1e6
     usage["table_gb_months"] = job.pages * _ROW_KB / 1e6
-    return Estimate(one.seconds, usage)
+    return Estimate(one.seconds, one.cpu_seconds, usage)
 
 
-def _one_pass(job: Job) -> Estimate:
+def one_pass(job: Job) -> Estimate:
     """Flex bills a VM for as long as anything runs on it, so its slowest site or its CPU sets the price."""
     settings, every = job.settings, job.settings.every
     usual = job.site_seconds(job.reply_seconds)
@@ -108,15 +109,16 @@ def _one_pass(job: Job) -> Estimate:
         "calls.blob_read": stored if every else 0,  # the old version, for the diff
     }
     calls = sum(amount for name, amount in usage.items() if name.startswith("calls."))
-    page_cpu = _PAGE_CPU + _PAGE_CPU_PER_KB * (job.page_kb - Job.page_kb) + (_COMPARE_CPU if every else 0)
-    working = (calls * _CALL_CPU + checkpoints * _CHECKPOINT_CPU + job.pages * page_cpu) / job.cores
+    page_cpu = _PAGE_CPU + job.page_kb * (_CHECK_CPU_PER_KB if every else _CRAWL_CPU_PER_KB)
+    cpu_seconds = calls * _CALL_CPU + checkpoints * _CHECKPOINT_CPU + job.pages * page_cpu
+    working = cpu_seconds / job.cores
 
     turns = math.ceil(job.slices / job.vms / SLICES_PER_VM)
     seconds = turns * _slowest_site(job, job.domains / job.vms, working=working / job.vms / turns)
     busy = seconds * job.vms
     if rests:
         busy = min(busy, max(working, runs * max(1, job.reply_seconds)))
-    return Estimate(seconds, usage | {"gb_seconds": busy * job.memory_mb / 1024})
+    return Estimate(seconds, cpu_seconds, usage | {"gb_seconds": busy * job.memory_mb / 1024})
 
 
 def _slowest_site(job: Job, sites: float, *, working: float) -> float:
