@@ -102,10 +102,12 @@ def hired(names: Sequence[str], account: str | None, verbose: bool) -> Iterator[
 
 def _work(name: str, account: str, verbose: str, number: str, instances: str) -> None:
     collect_garbage_less_often()
-    from pilotfish.local.instance import load_crawler, running_instance
+    import pilotfish.crawl.crawler  # noqa: F401  (loaded while there is nothing else to do)
+    from pilotfish.local.instance import running_instance
     from pilotfish.pilot.orders import crawl_queue
+    from pilotfish.storage.account import load_sdks
 
-    load_crawler()
+    load_sdks()
     if not os.read(0, 1):
         return
     keep_to_own_core(int(number), int(instances))

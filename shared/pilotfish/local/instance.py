@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 
 from pilotfish.fleet import Fleet
 from pilotfish.functions.app import build_app
@@ -11,12 +10,6 @@ from pilotfish.functions.runtime import Runtime
 from pilotfish.local.host import LocalHost
 from pilotfish.pilot.tick import leave
 from pilotfish.storage.errors import StorageError
-
-
-def load_crawler() -> None:
-    """For a process that will crawl, and has time now. Others load these when they first need them."""
-    for module in ("pilotfish.crawl.crawler", "azure.storage.queue", "azure.storage.blob"):
-        import_module(module)
 
 
 @contextmanager

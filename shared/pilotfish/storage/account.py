@@ -49,6 +49,12 @@ class Account:
         return TableClient(self.connection.endpoints["table"], table, **self._options)
 
 
+def load_sdks() -> None:
+    """For a process that has time now. Others load these when they first need them."""
+    import azure.storage.blob
+    import azure.storage.queue  # noqa: F401
+
+
 def _credential(connection: Connection) -> Any:
     if connection.key:
         return AzureNamedKeyCredential(connection.account, connection.key)
