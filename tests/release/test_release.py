@@ -8,6 +8,7 @@ import pytest
 import pilotfish
 from tests.cli.running import Cli
 from tests.release import sites
+from tests.release.answers import as_released
 from tests.release.dump import load
 from tests.release.sites import FEEDS, PAGES, QUEUED, SHOP, TREE_PAGES, UNFINISHED, WARC, WATCHES, url
 from tests.support.rig import fetched
@@ -38,15 +39,6 @@ def client(cli, connection_string, monkeypatch):
 def world():
     with sites.Sites() as running:
         yield running
-
-
-def as_released(now, then):
-    """Today's answer, without the members that have been added since."""
-    if isinstance(now, dict) and isinstance(then, dict):
-        return {name: as_released(value, then[name]) for name, value in now.items() if name in then}
-    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return list(map(as_released, now, then))
-    return now
 
 
 def test_everything_reads_as_it_did(cli, client):
