@@ -6,8 +6,6 @@ Standard library only, and in syntax that old Pythons can read, so that they get
 import contextlib
 import hashlib
 import os
-import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -17,21 +15,11 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 OLDEST_PYTHON = (3, 11)
-OLDEST_NODE = 18
 
 
 def check_python():
     if sys.version_info < OLDEST_PYTHON:
         sys.exit(f"Pilotfish needs Python 3.11 or later, and {sys.executable} is {sys.version.split()[0]}")
-
-
-def check_node():
-    node = shutil.which("node")
-    printed = subprocess.run([node, "--version"], capture_output=True, text=True).stdout if node else ""
-    match = re.match(r"v(\d+)\.", printed)
-    if not match or int(match[1]) < OLDEST_NODE:
-        found = printed.strip() or "none"
-        sys.exit(f"Pilotfish needs Node.js {OLDEST_NODE} or later (found {found}): see nodejs.org")
 
 
 def install(requirements):

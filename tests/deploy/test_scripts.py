@@ -23,7 +23,7 @@ esac
 @pytest.fixture
 def clone(tmp_path):
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
-    for name in ("pyproject.toml", "requirements.txt"):
+    for name in ("pyproject.toml", "requirements.txt", "requirements-dev.txt"):
         shutil.copy(ROOT / name, tmp_path)
     python = tmp_path / ".venv/bin/python"
     python.parent.mkdir(parents=True)
@@ -32,8 +32,8 @@ def clone(tmp_path):
     return tmp_path
 
 
-def run(clone, *arguments, **environment):
-    command = [sys.executable, clone / "scripts/run", *arguments]
+def run(clone, *arguments, script="run", **environment):
+    command = [sys.executable, clone / "scripts" / script, *arguments]
     environment = {**os.environ, "CLONE": str(clone), **environment}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
@@ -63,7 +63,17 @@ def test_it_installs_again_only_after_a_failure_or_a_change(clone):
     assert installs() == 3
 
 
-def test_missing_node_is_one_line_before_anything_is_installed(clone):
-    process, _, errors = run(clone, PATH=str(clone))
-    assert (process.returncode, len(errors.splitlines()), "Node.js" in errors) == (1, 1, True)
-    assert not (clone / "installs").exists()
+@pytest.mark.parametrize("script", ["run", "test"])
+def test_node_is_not_needed(clone, script):
+    process, _, _ = run(clone, script=script, PATH=str(clone))
+    assert process.returncode == 7
+
+
+def test_ci_refuses_to_run_without_node(clone):
+    shutil.copytree(ROOT / ".ci", clone / ".ci")
+    for tool in ("dirname", "mkdir"):
+        (clone / tool).symlink_to(shutil.which(tool))
+    environment = {"PATH": str(clone), "PILOTFISH_CACHE": str(clone / "cache")}
+    command = [shutil.which("bash"), clone / ".ci/run"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (result.returncode, len(result.stderr.splitlines()), "Node.js" in result.stderr) == (1, 1, True)
