@@ -1,4 +1,9 @@
-"""Publishes the code to every function app of a deployment, then says how to reach the fleet."""
+"""Publishes the code to every function app of a deployment, then says how to reach the fleet.
+
+azd runs it with the system's Python, which is 3.9 on macOS. So it uses only the standard library of 3.9.
+"""
+
+from __future__ import annotations
 
 import argparse
 import json
@@ -133,7 +138,7 @@ def publish_all(outputs: Mapping[str, str], pause: float) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
         "--deployment", help="the name given to `az deployment sub create`; not needed under azd"
     )

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from infra.publish import PublishError, check_instances, published_files
-from tests.deploy.project import ROOT
+from tests.deploy.project import ROOT, find_python
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
 
@@ -28,13 +28,13 @@ LISTS_FUNCTIONS = """echo '[{"name": "pilot"}]'"""
 def publish(tmp_path):
     calls = tmp_path / "calls"
 
-    def run(*arguments, az=LISTS_FUNCTIONS, upload="true", outputs=OUTPUTS):
+    def run(*arguments, az=LISTS_FUNCTIONS, upload="true", outputs=OUTPUTS, python=sys.executable):
         calls.touch()
         if az:
             script = f"""echo "$*" >>'{calls}'\nif [ "$4" = config-zip ]; then {upload}; else {az}; fi"""
             (tmp_path / "az").write_text(f"#!/bin/sh\n{script}\n")
             (tmp_path / "az").chmod(0o755)
-        command = [sys.executable, ROOT / "infra/publish.py", "--pause", "0", *arguments]
+        command = [python, ROOT / "infra/publish.py", "--pause", "0", *arguments]
         environment = {"PATH": str(tmp_path), **outputs}
         result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         return result, [line for line in calls.read_text().splitlines() if "config-zip" in line]
@@ -57,6 +57,13 @@ def test_every_app_gets_the_code_and_the_user_is_told_the_way_in(publish, tmp_pa
     assert dashboard.endswith(OUTPUTS["DASHBOARD_URL"])
     assert "az functionapp keys list --resource-group rg-x --name app-eu" in key
     assert "--account store" in account
+
+
+def test_it_runs_on_the_python_that_comes_with_macos(publish):
+    python = find_python("3.9")
+    assert publish("--check", python=python)[0].stderr == ""
+    result, published = publish(python=python)
+    assert (result.returncode, len(published)) == (0, 2)
 
 
 def test_staging_needs_no_tool_and_never_mixes_with_other_files(publish, tmp_path):
