@@ -14,12 +14,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
-OLDEST_PYTHON = (3, 11)
+PYTHONS = ("3.11", "3.12", "3.13")  # as requires-python in pyproject.toml
 
 
 def check_python():
-    if sys.version_info < OLDEST_PYTHON:
-        sys.exit(f"Pilotfish needs Python 3.11 or later, and {sys.executable} is {sys.version.split()[0]}")
+    version = ".".join(map(str, sys.version_info[:2]))
+    if version not in PYTHONS:
+        launcher = "py -" if sys.platform == "win32" else "python"
+        sys.exit(
+            f"Pilotfish needs Python {PYTHONS[0]} to {PYTHONS[-1]}, and {sys.executable} is {version}. "
+            f"Install one of those, and name it: {launcher}{PYTHONS[-1]} {sys.argv[0]}"
+        )
 
 
 def install(requirements):

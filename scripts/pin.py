@@ -1,4 +1,4 @@
-"""Rewrites requirements.txt and requirements-dev.txt from pyproject.toml. Needs uv.
+"""Rewrites requirements.txt and requirements-dev.txt from pyproject.toml. Run it with .venv's Python.
 
 Versions that still fit are kept. Arguments, such as --upgrade, go to `uv pip compile`.
 """
@@ -18,7 +18,18 @@ def resolve(wanted: list[str], earlier: list[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         pins = Path(folder, "pins.txt")
         pins.write_text("\n".join(earlier))
-        command = ["uv", "pip", "compile", "-", "--universal", "--python-version", "3.11", "--quiet"]
+        command = [
+            sys.executable,
+            "-m",
+            "uv",
+            "pip",
+            "compile",
+            "-",
+            "--universal",
+            "--python-version",
+            "3.11",
+        ]
+        command += ["--python", sys.executable, "--quiet"]
         command += ["--no-header", "--no-annotate", "--output-file", str(pins), *sys.argv[1:]]
         subprocess.run(command, input="\n".join(wanted), text=True, check=True)
         return pins.read_text().splitlines()

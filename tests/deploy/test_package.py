@@ -20,7 +20,7 @@ from tests.deploy.project import ROOT, worker_python
 
 FUNCIGNORE = [line for line in (ROOT / ".funcignore").read_text().splitlines() if not line.startswith("#")]
 HEAVY = {"lxml", "apprise", "dateutil", "jsonpath", "bs4", "azure.identity"}
-NOT_IN_AZURE = {"pyarrow", "compression"}  # files on a user's machine; Python 3.14's zstd
+NOT_IN_AZURE = {"pyarrow"}  # for files on a user's machine
 
 STRAYS = (
     ".venv/bin/python",

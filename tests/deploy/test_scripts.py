@@ -4,8 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
+import zipfile
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from tests.deploy.project import ROOT
 
@@ -77,3 +80,32 @@ def test_ci_refuses_to_run_without_node(clone):
     command = [shutil.which("bash"), clone / ".ci/run"]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (result.returncode, len(result.stderr.splitlines()), "Node.js" in result.stderr) == (1, 1, True)
+
+
+@pytest.mark.parametrize("minor", range(10, 15))
+def test_the_scripts_and_pip_take_the_same_pythons(clone, minor):
+    code = f"import sys, _setup; sys.version_info = (3, {minor}, 0); _setup.check_python()"
+    result = subprocess.run(
+        [sys.executable, "-c", code], cwd=clone / "scripts", capture_output=True, text=True
+    )
+    stated = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"]
+    assert (result.returncode == 0) == (f"3.{minor}.0" in SpecifierSet(stated)) == (11 <= minor <= 13)
+    assert result.returncode == 0 or "needs Python 3.11 to 3.13" in result.stderr
+
+
+def test_the_wheel_check_names_the_platform_that_lacks_one(clone):
+    def check(*platforms):
+        for platform in platforms:
+            with zipfile.ZipFile(clone / f"lamp-1-py3-none-{platform}.whl", "w") as wheel:
+                wheel.writestr("lamp-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: lamp\nVersion: 1\n")
+        command = [sys.executable, clone / "scripts/check_wheels.py"]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    (clone / "pyproject.toml").unlink()
+    (clone / "uv.toml").write_text("no-index = true\nno-cache = true\nfind-links = ['.']\n")
+    (clone / "requirements-dev.txt").write_text("lamp==1\n")
+    result = check("manylinux2014_x86_64", "manylinux2014_aarch64", "macosx_11_0_arm64", "win_amd64")
+    failed = [line.partition(":")[0] for line in result.stderr.splitlines() if line.startswith("Python")]
+    assert result.returncode == 1
+    assert failed == [f"Python 3.{minor} on x86_64-apple-darwin" for minor in (11, 12, 13)]
+    assert check("macosx_11_0_x86_64").returncode == 0

@@ -1,11 +1,11 @@
 import gzip
 import random
-import sys
 import zlib
 from contextlib import suppress
 
 import brotli
 import pytest
+from backports import zstd
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,11 +13,6 @@ from pilotfish.download.codings import decode
 from pilotfish.download.messages import Fault, FetchError
 from tests.download.helpers import SEEDED, raw
 from tests.support.web import Reply
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 PAGE = b"<p>" + random.Random(1).randbytes(200_000).hex().encode() + b"</p>"
 PACKERS = {

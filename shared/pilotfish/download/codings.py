@@ -1,7 +1,6 @@
 """Content codings, removed in small steps so that a bomb is stopped before it takes memory."""
 
 import re
-import sys
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -109,10 +108,7 @@ def _inflate(chunks: Chunks, window_bits: int, signature: re.Pattern[bytes] | No
 
 
 def _zstd(chunks: Chunks) -> Chunks:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
+    from backports import zstd
 
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _ZSTD_WINDOW_LOG}
     try:
