@@ -14,14 +14,14 @@ from benchmarks.measure import TrialFailed
 from benchmarks.rounds import new_parser, run_rounds
 from benchmarks.stage import Figures
 from pilotfish.engine.fleet import Fleet
+from pilotfish.local.azurite import FREE_PORTS, running_azurite
 from pilotfish.local.azurite_install import install_azurite
-from pilotfish.local.azurite_process import FREE_PORTS, start
 from pilotfish.pilot.plan import plan_tick
 from pilotfish.pilot.tick import tick
 from pilotfish.runtime.settings import Settings
 from pilotfish.state.crawl_messages import CrawlMessage, crawl_queue
 from pilotfish.state.registry import NEVER, Control, Domain, Instance, heartbeat, new_domain
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.names import place_for
 from pilotfish.storage.tables import Write
 from pilotfish.watch.schedule import next_due
@@ -110,8 +110,9 @@ def real_tick(domains: int, due: int, instances: int) -> Figures:
     names = [f"i{number}" for number in range(instances)]
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="benchmark-")))
-        azurite = start(install_azurite(print), folder, FREE_PORTS, ["--inMemoryPersistence"])
-        stack.callback(azurite.leave)
+        azurite = stack.enter_context(
+            running_azurite(install_azurite(print), folder, FREE_PORTS, ["--inMemoryPersistence"])
+        )
         connection = Connection.from_string(azurite.connection_string())
         # An hour's lease, so that no instance dies while Azurite takes the rows.
         fleet = Fleet(connection, {"PILOTFISH_INSTANCE": names[0], "PILOTFISH_LEASE_SECONDS": "3600"})

@@ -18,8 +18,8 @@ import trustme
 from benchmarks.contents import CONTENTS
 from benchmarks.measure import Cost, Running, TrialFailed, cpu_seconds, measure
 from benchmarks.web import ROBOTS, address
+from pilotfish.local.azurite import FREE_PORTS, running_azurite
 from pilotfish.local.azurite_install import install_azurite
-from pilotfish.local.azurite_process import FREE_PORTS, start
 
 ROOT = Path(__file__).resolve().parent.parent
 Figures = dict[str, float]
@@ -71,8 +71,9 @@ class Stage:
         data = self.folder / "azurite"
         data.mkdir()
         persistence = ["--inMemoryPersistence"] if options.in_memory else ["--location", str(data)]
-        self._azurite = start(install_azurite(print), data, FREE_PORTS, persistence)
-        stack.callback(self._azurite.leave)
+        self._azurite = stack.enter_context(
+            running_azurite(install_azurite(print), data, FREE_PORTS, persistence)
+        )
         self.connection_string = self._azurite.connection_string()
         self.environment = {
             name: value
@@ -139,7 +140,7 @@ class Stage:
         return {"SSL_CERT_FILE": bundle, "REQUESTS_CA_BUNDLE": bundle}
 
     def _cpu_of_others(self) -> tuple[float, float]:
-        return cpu_seconds(self._azurite.process), sum(map(cpu_seconds, self._servers))
+        return cpu_seconds(psutil.Process(self._azurite.process.pid)), sum(map(cpu_seconds, self._servers))
 
     def _serve(self, module: str, *arguments: str) -> list[str]:
         command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]

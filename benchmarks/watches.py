@@ -11,7 +11,7 @@ from benchmarks.stage import Figures, new_stage
 from pilotfish.api.handlers import Handlers
 from pilotfish.engine.fleet import Fleet
 from pilotfish.state.watch_index import Card
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 
 
 def run(options: Namespace, domains: int) -> Figures:

@@ -1,6 +1,6 @@
 """Crawls a small example web through three proxies with three instances, all on this machine.
 
-It keeps its data in a temporary folder, and stops by itself.
+It keeps its data in a temporary folder, and stops by itself. With --azurite it runs on Azure's emulator.
 """
 
 import http.client
@@ -14,6 +14,8 @@ from contextlib import ExitStack, closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from pilotfish import PilotfishError
 
 # Pilotfish, like a browser, takes every name under .localhost for this machine.
 SITES = ("anchors", "buoys", "charts", "knots", "ropes", "sails")
@@ -100,13 +102,22 @@ def listen(stack: ExitStack, handler: type[Handler]) -> int:
     return server.server_port
 
 
-def pilotfish(folder: Path, command: str) -> int:
+def start_azurite(stack: ExitStack, folder: Path) -> dict[str, str]:
+    """Returns the setting that leads commands to it."""
+    from pilotfish.local.azurite import FREE_PORTS, running_azurite
+    from pilotfish.local.azurite_install import install_azurite
+
+    azurite = stack.enter_context(running_azurite(install_azurite(print), folder, FREE_PORTS))
+    return {"AzureWebJobsStorage": azurite.connection_string()}
+
+
+def pilotfish(folder: Path, command: str, storage: dict[str, str]) -> int:
     # Whatever storage and settings this machine has, the demo leaves them alone.
     environment = {
         name: value
         for name, value in os.environ.items()
-        if name == "PILOTFISH_CACHE" or not name.upper().startswith(("PILOTFISH_", "AZUREWEBJOBSSTORAGE"))
-    }
+        if not name.upper().startswith(("PILOTFISH_", "AZUREWEBJOBSSTORAGE"))
+    } | storage
     print(f"\n$ pilotfish {command}", flush=True)
     return subprocess.call([sys.executable, "-m", "pilotfish", *command.split()], cwd=folder, env=environment)
 
@@ -115,6 +126,7 @@ def main() -> int:
     signal.signal(signal.SIGINT, lambda *_: None)  # the running command gets Ctrl-C too, and stops cleanly
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pilotfish-demo-")))
+        storage = start_azurite(stack, folder) if "--azurite" in sys.argv else {}
         port = listen(stack, Shop)
         proxies = [listen(stack, proxy_to(port)) for _ in range(PROXIES)]
         (folder / "shops.txt").write_text("".join(f"http://{site}.localhost:{port}/\n" for site in SITES))
@@ -126,11 +138,14 @@ def main() -> int:
             "proxies list",
             f"show http://{SITES[0]}.localhost:{port}/item/3",
         ):
-            if status := pilotfish(folder, command):
+            if status := pilotfish(folder, command, storage):
                 return status
     print("\nThe demo's data is deleted. For a site of your own: scripts/run crawl URL --max-pages 50")
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except PilotfishError as error:
+        sys.exit(str(error))

@@ -117,14 +117,7 @@ class Sandbox:
 
 @contextmanager
 def sandbox() -> Iterator[Sandbox]:
-    sys.path.insert(0, str(_SOURCE))
-    from pilotfish.local.azurite import local_azurite
-
-    # Each command would start and stop Azurite by itself. Holding it open saves them the time.
-    with (
-        tempfile.TemporaryDirectory(prefix="pilotfish-example-") as folder,
-        local_azurite(Path(folder) / ".pilotfish", say=print),
-    ):
+    with tempfile.TemporaryDirectory(prefix="pilotfish-example-") as folder:
         yield Sandbox(Path(folder))
 
 

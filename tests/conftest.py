@@ -1,7 +1,7 @@
 import pytest
 
-from pilotfish.storage.account import Account
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.account import AzureAccount
+from pilotfish.storage.azure.connection import Connection
 from tests.storage.conftest import faults, short_retries
 from tests.support.azurite import running_azurite
 from tests.support.rig import Rig
@@ -23,7 +23,7 @@ def connection_string(emulator):
 
 @pytest.fixture
 def queues(connection_string):
-    return Account(Connection.from_string(connection_string)).queues
+    return AzureAccount(Connection.from_string(connection_string)).queues
 
 
 @pytest.fixture

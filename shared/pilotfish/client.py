@@ -21,6 +21,7 @@ from pilotfish.service.backtest import backtest
 from pilotfish.service.editing import Edited, check_targets, edit_targets, read_edit
 from pilotfish.service.items import item_record, listing_items
 from pilotfish.service.pages import stored_page
+from pilotfish.service.receiving import receive
 from pilotfish.service.retry import retry
 from pilotfish.service.scrape import scrape_rules, scrape_url
 from pilotfish.service.status import fleet_status
@@ -180,6 +181,10 @@ class Client:
     ) -> Changes:
         """Streams the records of `pilotfish changes`. Its `cursor` is the one to pass next time."""
         return Changes(self._fleet, after or None, [] if domain is None else [domain], markdown=markdown)
+
+    def receive(self, name: str) -> Iterator[dict[str, Any]]:
+        """Streams the alerts that wait at `queue:NAME`. Each leaves the queue when the next is asked for."""
+        return receive(self._fleet, name)
 
     def pages(
         self,

@@ -17,7 +17,7 @@ from pilotfish.functions.runtime import Runtime
 from pilotfish.local.bindings import functions_of
 from pilotfish.local.http_server import FunctionServer
 from pilotfish.state.registry import new_domain
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.names import place_for
 from pilotfish.storage.tables import Write
 from tests.deploy.project import ROOT

@@ -11,7 +11,7 @@ from pilotfish.api.routes import ROUTES
 from pilotfish.engine.fleet import Fleet
 from pilotfish.functions.runtime import Runtime
 from pilotfish.state.registry import domain_key
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.tables import Write
 from tests.api.hosting import HttpHost, http_functions_of
 from tests.deploy.project import ROOT

@@ -8,7 +8,7 @@ from pilotfish.api.totals import DOMAINS_SHOWN, count_domains
 from pilotfish.engine.fleet import Fleet
 from pilotfish.pilot.tick import leave, tick
 from pilotfish.state.registry import heartbeat
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from tests.api.hosting import HttpHost, fleet_on, register_domains
 
 DOMAINS = 1200

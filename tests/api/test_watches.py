@@ -1,6 +1,7 @@
 import pytest
 
-from pilotfish.service.targets import list_targets, manage, purge
+from pilotfish.service.purge import purge
+from pilotfish.service.targets import list_targets, manage
 from pilotfish.service.watches import Watches
 from pilotfish.state.watch_index import Card
 from tests.api.hosting import HttpHost

@@ -9,10 +9,10 @@ from pilotfish.backup import save
 from pilotfish.backup.file import reading
 from pilotfish.engine.fleet import Fleet
 from pilotfish.runtime.errors import InputError, PilotfishError
-from pilotfish.service.targets import purge
+from pilotfish.service.purge import purge
 from pilotfish.state.lease import LEASE_KEY, Lease
 from pilotfish.state.store import LOG_TABLE
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.tables import Write
 from tests.cli.running import Cli
 from tests.support.azurite import finish_deleting
@@ -155,7 +155,7 @@ def test_a_link_that_passes_between_two_copies_is_kept(rig, fresh, web, path, mo
 def test_rows_of_any_kind_move_between_layouts_and_accounts(idle_rig, emulator, fresh, path):
     fill(idle_rig, *"abcdef")
     idle_rig.fleet.store.shared("new", LOG_TABLE).write(Write("put", "row", {"Is": "kept"}))
-    idle_rig.fleet.store.main.partition("Foreign", "p", create_table=True).write(Write("put", "row"))
+    idle_rig.fleet.storage.partition("Foreign", "p", create_table=True).write(Write("put", "row"))
     idle_rig.store("http://a.test/").put_blob(save.PROGRESS_BLOB, b"", "")
     for number in range(34):
         idle_rig.fleet.queues.send("targets", f"http://queued.test/{number}")
@@ -176,7 +176,7 @@ def test_rows_of_any_kind_move_between_layouts_and_accounts(idle_rig, emulator, 
     restore(fresh.fleet, path)
     assert repr(stored(fresh.fleet)) == repr(stored(idle_rig.fleet))  # with the types
     assert fresh.fleet.store.shared("new", LOG_TABLE).get("row") == {"Is": "kept"}
-    assert "Foreign" not in fresh.fleet.store.main.table_names()
+    assert "Foreign" not in fresh.fleet.storage.table_names()
     assert fresh.fleet.queues.length("targets") == 32
     assert fresh.store("http://a.test/").rows.get(LEASE_KEY)["Until"] < time.time()
 

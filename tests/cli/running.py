@@ -51,11 +51,11 @@ class Cli:
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
 
-    def start(self, *arguments):
+    def start(self, *arguments, command=COMMAND):
         log = self.folder / f"output-{len(self._started)}.txt"
         with log.open("wb") as output:
             process = Background(
-                [*COMMAND, *map(str, arguments)],
+                [*command, *map(str, arguments)],
                 cwd=self.folder,
                 env=self.env,
                 stdin=subprocess.DEVNULL,

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from tests.cli.running import COMMAND, ROOT, closed_port, page_hits, site
+from tests.support.azurite import installed_azurite
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -166,14 +167,21 @@ def test_a_terminal_gets_live_progress(cli, web):
     assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")  # the cursor is back
 
 
-def test_the_demo_runs_on_its_own_azurite(bare_cli):
-    command = [sys.executable, ROOT / "examples" / "demo.py"]
+@pytest.mark.parametrize(
+    ("options", "storage"), [([], "the folder .pilotfish"), (["--azurite"], "Azurite at")]
+)
+def test_the_demo_runs_on_either_store(bare_cli, options, storage):
+    if options:
+        installed_azurite()
+    else:
+        bare_cli.env["PATH"] = ""  # and so no Node.js
+    command = [sys.executable, ROOT / "examples" / "demo.py", *options]
     done = subprocess.run(command, env=bare_cli.env, capture_output=True, encoding="utf-8", timeout=180)
     assert done.returncode == 0, done.stderr
     assert "Pages: 78 visited" in done.stdout
     assert done.stdout.count("healthy") == 3
     assert re.search(r"^price +21\.5$", done.stdout, re.MULTILINE)
-    assert done.stderr.count("with its data in .pilotfish") == 3
+    assert done.stderr.count(f"Storage: {storage}") == 3
     assert "Warning" not in done.stderr
 
 

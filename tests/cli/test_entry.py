@@ -133,12 +133,21 @@ def test_no_character_that_steers_a_terminal_survives():
     assert clean("1\u00a0299 € می\u200cخواهم") == "1 299 € می\u200cخواهم"
 
 
-def test_another_program_can_send_a_target_to_the_built_in_storage(bare_cli, web):
-    bare_cli.env["PILOTFISH_ALLOW_NETWORKS"] = "127.0.0.1/32"
-    bare_cli.start("serve").wait_for("is running")
-    printed = bare_cli("storage", "--print")
-    (connection,) = printed.stdout.splitlines()
-    assert printed.stderr == ""
+def test_the_built_in_store_has_no_connection_string_and_says_what_to_do(bare_cli):
+    printed = bare_cli("storage", "--print", status=1)
+    assert printed.stdout == ""
+    assert "run `pilotfish storage`, and set AzureWebJobsStorage=" in printed.stderr
+
+
+def test_another_program_can_send_a_target_once_the_commands_use_azurite(cli, web):
+    cli.env["PILOTFISH_ALLOW_NETWORKS"] = "127.0.0.1/32"
+    cli.start("serve").wait_for("is running")
+    (connection,) = cli("storage", "--print").stdout.splitlines()
     QueueClient.from_connection_string(connection, "targets").send_message(site(web, "a", 0))
     wait_until(lambda: page_hits(web))
-    assert "`pilotfish storage --print`" in bare_cli("doctor").stdout
+
+
+def test_the_key_of_a_real_account_is_not_printed(bare_cli):
+    bare_cli.env["AzureWebJobsStorage"] = "AccountName=real;AccountKey=c2VjcmV0"
+    printed = bare_cli("storage", "--print", status=1)
+    assert "c2VjcmV0" not in printed.stdout + printed.stderr

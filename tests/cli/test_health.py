@@ -2,13 +2,10 @@
 
 import json
 import re
-import signal
 import socket
-import sys
+import sqlite3
 import time
-
-import psutil
-import pytest
+from contextlib import closing
 
 from pilotfish.storage.tables import Write
 from tests.api.hosting import HttpHost
@@ -59,16 +56,13 @@ def test_frozen_storage_is_reported_and_status_gives_up(cli):
         assert [command.poll() for command in others] == [None, None]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_a_frozen_built_in_storage_is_reported_and_so_is_its_return(bare_cli):
+def test_a_locked_built_in_store_is_reported_and_so_is_its_return(bare_cli):
     serve = bare_cli.start("serve")
     serve.wait_for("is running")
-    azurite = psutil.Process(int((bare_cli.folder / ".pilotfish" / "azurite.pid").read_text()))
-    azurite.send_signal(signal.SIGSTOP)
-    try:
-        export = bare_cli.start("export")
-        wait_until(lambda: all("Storage has not answered" in each.output for each in (serve, export)))
-    finally:
-        azurite.send_signal(signal.SIGCONT)
+    with closing(sqlite3.connect(bare_cli.folder / ".pilotfish/store/pilotfish.db", timeout=30)) as other:
+        other.execute("BEGIN IMMEDIATE")  # as a process that is suspended in mid-write
+        add = bare_cli.start("add", "http://a.localhost/")
+        wait_until(lambda: all("Storage has not answered" in each.output for each in (serve, add)))
+        assert bare_cli("export").stdout == ""
     serve.wait_for("Storage answers again")
-    assert export.wait(60) == 0
+    assert add.wait(60) == 0

@@ -3,8 +3,9 @@
 import pytest
 
 from pilotfish.service.domain_view import DomainView
+from pilotfish.service.purge import purge
 from pilotfish.service.status import fleet_status
-from pilotfish.service.targets import add_targets, list_targets, manage, purge
+from pilotfish.service.targets import add_targets, list_targets, manage
 from pilotfish.targets.validate import validate_target
 from tests.support.rig import fetched, links, tree
 from tests.support.waiting import wait_until

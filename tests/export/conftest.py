@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pilotfish.engine.fleet import Fleet
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 
 SOURCE = Path(__file__).resolve().parents[2] / "shared"
 

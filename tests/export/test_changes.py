@@ -10,7 +10,7 @@ from pilotfish import Client, InputError, Page
 from pilotfish.export import candidates, cursors
 from pilotfish.export.changes import Changes
 from pilotfish.frontier.domain_state import DomainState
-from pilotfish.service.targets import purge
+from pilotfish.service.purge import purge
 from pilotfish.state import journal
 from pilotfish.state.lease import Lease
 from pilotfish.state.pages import PageRow, Version

@@ -13,7 +13,7 @@ import pytest
 from infra.publish import stage
 from pilotfish.engine.fleet import Fleet
 from pilotfish.state.alert import Alert
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from tests.cli.running import Cli
 from tests.deploy.project import ROOT, absent
 from tests.engine.test_python_docs import SITE, serve_file

@@ -1,56 +1,52 @@
 import os
+import re
 import signal
 import socket
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import psutil
 import pytest
-from azure.data.tables import TableClient
+from azure.storage.queue import QueueClient
 
-from pilotfish.local import azurite_process
-from pilotfish.local.azurite import find_azurite, local_azurite
 from pilotfish.local.azurite_install import install_azurite
 from pilotfish.runtime.errors import PilotfishError
+from pilotfish.storage.azure.connection import EMULATOR_ACCOUNT, emulator_string
+from tests.cli.running import Cli
+from tests.support.azurite import azurite_on, installed_azurite
 from tests.support.waiting import wait_until
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals or shell scripts")
 
-USER = """
-import signal, sys, time
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-from pathlib import Path
-from azure.data.tables import TableClient
-from pilotfish.local.azurite import local_azurite
-with local_azurite(Path(sys.argv[1]), say=lambda line: None) as connection:
-    table = TableClient.from_connection_string(connection, "notes", retry_total=0)
-    table.create_table()
-    table.create_entity({"PartitionKey": "p", "RowKey": "started"})
-    try:
-        print("ready", flush=True)
-        time.sleep(60)
-    except KeyboardInterrupt:
-        time.sleep(0.3)
-        table.create_entity({"PartitionKey": "p", "RowKey": "checkpoint"})
+# Other numbers stand in for the standard ports, which may be a developer's own Azurite's.
+STORAGE = """
+import sys
+from pilotfish.storage.azure.connection import EMULATOR_PORTS
+EMULATOR_PORTS.update(zip(EMULATOR_PORTS, map(int, sys.argv[1:])))
+sys.argv[1:] = ["storage"]
+from pilotfish.cli.main import main
+main()
 """
 
 
-@contextmanager
-def other_command(data):
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    command = [sys.executable, "-c", USER, str(data)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment, start_new_session=True) as user:
-        try:
-            assert user.stdout.readline().strip() == b"ready"
-            yield user
-        finally:
-            user.kill()
+@pytest.fixture
+def cli(tmp_path):
+    installed_azurite()
+    with Cli(tmp_path) as running:
+        yield running
 
 
-def notes(connection):
-    return [row["RowKey"] for row in TableClient.from_connection_string(connection, "notes").list_entities()]
+def start_storage(cli, ports=(0, 0, 0)):
+    return cli.start(*ports, command=[sys.executable, "-c", STORAGE])
+
+
+def connection_to(data):
+    found = re.findall(
+        r"Azurite (\w+) service is successfully listening at (\S+)", (data / "azurite.log").read_text()
+    )
+    return emulator_string(
+        {name.lower(): f"{url}/{EMULATOR_ACCOUNT}" for name, url in found}, EMULATOR_ACCOUNT
+    )
 
 
 def process_of(data):
@@ -64,80 +60,45 @@ def has_ended(process):
         return True
 
 
-@pytest.fixture
-def standard_ports(monkeypatch):
-    """Other numbers stand in, since the real ones may be a developer's own Azurite's."""
-    listeners = {service: socket.create_server(("127.0.0.1", 0)) for service in ("blob", "queue", "table")}
-    for service, listener in listeners.items():
-        monkeypatch.setitem(azurite_process.STANDARD_PORTS, service, listener.getsockname()[1])
-        listener.close()
-    return azurite_process.STANDARD_PORTS
-
-
-def test_commands_that_race_share_one_azurite_on_the_standard_ports(tmp_path, standard_ports):
-    users = [local_azurite(tmp_path, say=print) for _ in range(3)]
-    with ThreadPoolExecutor() as pool:
-        (connection,) = set(pool.map(lambda user: user.__enter__(), users))
-    process = process_of(tmp_path)
-    for user in users:
-        assert not has_ended(process)
-        user.__exit__(None, None, None)
-    assert has_ended(process)
-    assert all(f":{port}/" in connection for port in standard_ports.values())
-
-
-def test_the_last_to_leave_stops_it_after_its_starter_was_killed(tmp_path):
-    with other_command(tmp_path) as starter, local_azurite(tmp_path, say=print) as connection:
-        process = process_of(tmp_path)
-        starter.kill()
-        starter.wait()
-        assert notes(connection) == ["started"]
-    assert has_ended(process)
-
-
-def test_it_saves_and_stops_when_its_only_user_is_killed(tmp_path):
-    with other_command(tmp_path) as user:
-        process = process_of(tmp_path)
-        user.kill()
-        wait_until(lambda: has_ended(process))
-    (tmp_path / "azurite.pid").write_text(str(os.getpid()))  # as after a reboot: another program's number
-    with local_azurite(tmp_path, say=print) as connection:
-        assert notes(connection) == ["started"]
-
-
 @posix_only
-def test_ctrl_c_leaves_it_running_for_the_checkpoint(tmp_path):
-    with other_command(tmp_path) as user:
-        os.killpg(user.pid, signal.SIGINT)
-        assert user.wait(30) == 0
-    with local_azurite(tmp_path, say=print) as connection:
-        assert notes(connection) == ["checkpoint", "started"]
+@pytest.mark.parametrize("how", ["Ctrl-C", "terminate", "kill"])
+def test_storage_saves_however_it_is_ended_and_keeps_its_folder_private(cli, how):
+    data, storage = cli.folder / ".pilotfish", start_storage(cli)
+    storage.wait_for("AzureWebJobsStorage=UseDevelopmentStorage=true")
+    process = process_of(data)
+    QueueClient.from_connection_string(connection_to(data), "targets").send_message("kept")
+    os.killpg(storage.pid, signal.SIGINT) if how == "Ctrl-C" else getattr(storage, how)()
+    assert storage.wait(30) == (-signal.SIGKILL if how == "kill" else 0), storage.output
+    wait_until(lambda: has_ended(process))
+    assert not any(path.stat().st_mode & 0o077 for path in [data, *data.rglob("*")])
+    (data / "azurite.pid").write_text(str(os.getpid()))  # as after a reboot: another program's number
+    with azurite_on(data) as connection:
+        [message] = QueueClient.from_connection_string(connection, "targets").peek_messages()
+    assert message.content == "kept"
 
 
-def test_a_busy_port_is_avoided_unless_the_standard_ones_are_needed(tmp_path, standard_ports):
-    port = standard_ports["queue"]
-    with socket.create_server(("127.0.0.1", port)):
-        with pytest.raises(PilotfishError, match=f"port {port} is in use"):
-            local_azurite(tmp_path, standard_ports_only=True, say=print).__enter__()
-        with local_azurite(tmp_path, say=print) as connection:
-            assert f":{port}/" not in connection
-            with pytest.raises(PilotfishError, match="on other ports"):
-                local_azurite(tmp_path, standard_ports_only=True, say=print).__enter__()
+def test_storage_fails_when_its_azurite_dies(cli):
+    storage = start_storage(cli)
+    storage.wait_for("Ctrl-C stops it")
+    process_of(cli.folder / ".pilotfish").kill()
+    assert storage.wait(30) == 1 and "Azurite has ended" in storage.output
 
 
-def test_the_connection_string_of_an_unused_folder_is_the_one_that_it_gets(tmp_path, standard_ports):
-    foreseen, is_running = find_azurite(tmp_path)
-    assert not is_running
-    with local_azurite(tmp_path, say=print) as connection:
-        assert find_azurite(tmp_path) == (connection, True) == (foreseen, True)
-        with pytest.raises(PilotfishError, match="another program has"):
-            find_azurite(tmp_path / "other")
+def test_a_port_that_is_taken_is_named(cli):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        storage = start_storage(cli, (0, port := taken.getsockname()[1], 0))
+        assert storage.wait(60) == 1 and f"port {port} is in use" in storage.output
+
+
+def test_one_folder_gets_one_azurite(tmp_path):
+    with azurite_on(tmp_path), pytest.raises(PilotfishError, match="another Azurite is serving"):
+        azurite_on(tmp_path).__enter__()
 
 
 def test_missing_node_is_one_line(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(PilotfishError, match=r"\A[^\n]*`node` is not on the PATH[^\n]*\Z"):
-        local_azurite(tmp_path, say=print).__enter__()
+        install_azurite(print)
 
 
 @pytest.fixture

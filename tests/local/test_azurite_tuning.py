@@ -4,22 +4,17 @@ import hashlib
 import json
 import operator
 import random
-import socket
 import time
-from urllib.parse import urlsplit
 
 import pytest
 from azure.core.exceptions import HttpResponseError, ResourceNotFoundError
 from azure.data.tables import TableClient
 from azure.storage.blob import BlobServiceClient
 
-from pilotfish.local.azurite import local_azurite
 from pilotfish.runtime.errors import PilotfishError
-from tests.local.test_azurite import process_of, standard_ports
+from tests.local.test_azurite import process_of
+from tests.support.azurite import azurite_on
 from tests.support.waiting import wait_until
-
-__all__ = ["standard_ports"]
-pytestmark = pytest.mark.usefixtures("standard_ports")
 
 # Some are equal or in another order as numbers, and UTF-16 sorts the last two the other way round.
 KEYS = ["1", "01", "1e1", "10", "9", "a", "a-1", "a-2", "ab", "B", "it's", "z", "é", "\uff21", "🐟"]
@@ -78,7 +73,7 @@ def all_rows(table):
 def test_tables(tmp_path):
     chance, rows = random.Random(1), {}
     for first in (True, False):
-        with local_azurite(tmp_path, say=print) as connection:
+        with azurite_on(tmp_path) as connection:
             table = TableClient.from_connection_string(connection, "rows", retry_total=0)
             if first:
                 table.create_table()
@@ -98,14 +93,14 @@ def test_a_saved_store_is_plain_json_and_opens_with_or_without_its_lines(tmp_pat
         tmp_path / "__azurite_db_table__.json",
         {("p", f"{n:03}"): {"A": "é\n\t\u2028"} for n in range(250)},
     )
-    with local_azurite(tmp_path, say=print) as connection:
+    with azurite_on(tmp_path) as connection:
         for name in ("empty", "rows", "last"):
             TableClient.from_connection_string(connection, name).create_table()
         entities = [("create", {"PartitionKey": p, "RowKey": r, **values}) for (p, r), values in rows.items()]
         for start in range(0, 250, 100):
             TableClient.from_connection_string(connection, "rows").submit_transaction(entities[start:][:100])
     for _ in range(2):
-        with local_azurite(tmp_path, say=print) as connection:
+        with azurite_on(tmp_path) as connection:
             found = [
                 all_rows(TableClient.from_connection_string(connection, name))
                 for name in ("empty", "rows", "last")
@@ -114,8 +109,8 @@ def test_a_saved_store_is_plain_json_and_opens_with_or_without_its_lines(tmp_pat
         file.write_text(json.dumps(json.loads(file.read_bytes())))
     cut = file.read_bytes()[:-100]
     file.write_bytes(cut)
-    with pytest.raises(PilotfishError, match="Azurite ended as it started"):
-        local_azurite(tmp_path, say=print).__enter__()
+    with pytest.raises(PilotfishError, match="Azurite did not start"):
+        azurite_on(tmp_path).__enter__()
     assert file.read_bytes() == cut
 
 
@@ -124,7 +119,7 @@ def test_blobs(tmp_path):
     sizes = {"1": 0, "01": 1, "10": 70_000, "1e1": 3_000_000}
     blobs = {(box, name): chance.randbytes(size) for box in ("one", "two") for name, size in sizes.items()}
     for first in (True, False):
-        with local_azurite(tmp_path, say=print) as connection:
+        with azurite_on(tmp_path) as connection:
             service = BlobServiceClient.from_connection_string(connection, retry_total=0)
             if first:
                 for box in ("one", "two"):
@@ -143,33 +138,10 @@ def test_blobs(tmp_path):
                 service.get_blob_client("one", "gone").download_blob()
 
 
-def test_an_upload_that_breaks_off_spoils_no_other(tmp_path):
-    with local_azurite(tmp_path, say=print) as connection:
-        box = BlobServiceClient.from_connection_string(connection, retry_total=0).create_container("box")
-
-        def send_half(request):
-            sent, url = request.http_request, urlsplit(request.http_request.url)
-            head = [f"PUT {url.path} HTTP/1.1", f"Host: {url.netloc}", *map(": ".join, sent.headers.items())]
-            with socket.create_connection((url.hostname, url.port)) as half:
-                half.sendall("\r\n".join([*head, "", "12345"]).encode())
-                wait_until(lambda: stored() == 15)
-            wait_until(lambda: stored() == 10)
-
-        def stored():
-            return sum(file.stat().st_size for file in (tmp_path / "__blobstorage__").iterdir())
-
-        box.upload_blob("first", b"0123456789", overwrite=True, raw_response_hook=send_half)
-        box.upload_blob("second", b"abcdef")
-        assert [box.download_blob(name).readall() for name in ("first", "second")] == [
-            b"0123456789",
-            b"abcdef",
-        ]
-
-
 def test_a_save_holds_one_moment_while_writes_go_on(tmp_path):
     """Each transaction gives the same number to rows that are far apart in the file."""
     file, keys = tmp_path / "__azurite_db_table__.json", [f"{n:04}" for n in range(3000)]
-    with local_azurite(tmp_path, say=print) as connection:
+    with azurite_on(tmp_path) as connection:
         table = TableClient.from_connection_string(connection, "rows")
         table.create_table()
         table.create_entity({"PartitionKey": "p", "RowKey": "r", "A": 0, "Filler": "x" * 10_000})
@@ -179,7 +151,7 @@ def test_a_save_holds_one_moment_while_writes_go_on(tmp_path):
     rows["maxId"] = len(keys)
     file.write_text(json.dumps(store))
     before, number = file.stat().st_mtime_ns, 0
-    with local_azurite(tmp_path, say=print) as connection:
+    with azurite_on(tmp_path) as connection:
         table = TableClient.from_connection_string(connection, "rows")
         deadline = time.monotonic() + 60
         while file.stat().st_mtime_ns == before and time.monotonic() < deadline:
@@ -201,14 +173,14 @@ def test_it_saves_as_it_runs(tmp_path):
         tables = json.loads((tmp_path / "__azurite_db_table__.json").read_bytes())["collections"]
         return any(row.get("RowKey") == "r" for table in tables for row in table["data"])
 
-    with local_azurite(tmp_path, say=print) as connection:
+    with azurite_on(tmp_path) as connection:
         BlobServiceClient.from_connection_string(connection).create_container("box").upload_blob("b", b"body")
         table = TableClient.from_connection_string(connection, "rows")
         table.create_table()
         table.create_entity({"PartitionKey": "p", "RowKey": "r"})
         wait_until(saved, seconds=30)
         process_of(tmp_path).kill()
-    with local_azurite(tmp_path, say=print) as connection:
+    with azurite_on(tmp_path) as connection:
         blob = BlobServiceClient.from_connection_string(connection).get_blob_client("box", "b")
         assert blob.download_blob().readall() == b"body"
         assert all_rows(TableClient.from_connection_string(connection, "rows")) == {("p", "r"): {}}

@@ -10,8 +10,8 @@ import pytest
 from pilotfish.local.host import LocalHost
 from pilotfish.local.host_settings import HostSettings, host_settings
 from pilotfish.runtime.errors import PilotfishError
-from pilotfish.storage.account import Account
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.account import AzureAccount
+from pilotfish.storage.azure.connection import Connection
 from tests.support.fault_proxy import Fail, FaultProxy
 from tests.support.waiting import wait_until
 
@@ -142,7 +142,7 @@ def test_only_the_instances_own_queue_is_polled_within_a_tick(run, connection_st
     monkeypatch.setattr("pilotfish.local.queue_listener._FIRST_PAUSE_SECONDS", 600)
     monkeypatch.setenv("WHO", "a")
     with FaultProxy(connection_string) as proxy:
-        through = Account(Connection.from_string(proxy.connection)).queues
+        through = AzureAccount(Connection.from_string(proxy.connection)).queues
         hosts = [
             run(queue_app(print, name), through=through, tick_seconds=0.1, max_polling_seconds=600)
             for name in ("shared", "crawl-%WHO%", "crawl-%WHO%-poison")
@@ -164,7 +164,7 @@ def test_a_listener_outlives_storage_errors_and_reports_them_once(run, queues, c
     queues.send("work", "after the outage")
     with FaultProxy(connection_string) as proxy:
         proxy.rule = lambda call: Fail(403, "AuthorizationFailure") if len(proxy.log) <= 3 else None
-        run(queue_app(seen.append), through=Account(Connection.from_string(proxy.connection)).queues)
+        run(queue_app(seen.append), through=AzureAccount(Connection.from_string(proxy.connection)).queues)
         wait_until(lambda: queues.length("work") == 0)
     assert (len(seen), caplog.text.count("cannot read the queue work")) == (1, 1)
 

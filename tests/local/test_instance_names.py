@@ -9,7 +9,7 @@ import pytest
 from pilotfish.engine.fleet import Fleet
 from pilotfish.local.instance_names import claimed_names
 from pilotfish.state.registry import heartbeat
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.tables import Write
 
 HERE = socket.gethostname()

@@ -9,7 +9,7 @@ from pilotfish.engine.fleet import Fleet
 from pilotfish.pilot.membership import FORGET_AFTER_LEASES
 from pilotfish.pilot.tick import leave, tick
 from pilotfish.state.registry import served
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from tests.pilot.conftest import LEASE, TICK, listed
 from tests.support.azurite import finish_deleting
 

@@ -10,7 +10,7 @@ from pilotfish.runtime.errors import InputError, NotFoundError
 from pilotfish.runtime.meter import Meter
 from pilotfish.runtime.settings import Settings
 from pilotfish.state.event_log import KEEP_EVENTS_SECONDS
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from tests.notify.conftest import alert
 from tests.storage.conftest import fleet_on
 from tests.support.fault_proxy import Fail

@@ -11,7 +11,7 @@ from pilotfish.engine.fleet import Fleet
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.state import warc
 from pilotfish.state.pages import PageRow, Stamp, Version
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.errors import Missing
 from pilotfish.storage.names import blob_name, place_for, warc_name
 from pilotfish.storage.tables import Write

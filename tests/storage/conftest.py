@@ -1,7 +1,7 @@
 import pytest
 
 from pilotfish.engine.fleet import Fleet
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from tests.support.fault_proxy import FaultProxy
 
 

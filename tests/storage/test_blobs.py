@@ -1,8 +1,8 @@
 import pytest
 from azure.storage.blob import BlobServiceClient
 
-from pilotfish.storage.account import Account
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.account import AzureAccount
+from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.errors import Missing
 from tests.storage.conftest import first
 from tests.support.fault_proxy import Fail
@@ -10,7 +10,7 @@ from tests.support.fault_proxy import Fail
 
 @pytest.fixture
 def blobs(faults):
-    blobs = Account(Connection.from_string(faults.connection)).blobs
+    blobs = AzureAccount(Connection.from_string(faults.connection)).blobs
     blobs.create_container("pages")
     return blobs
 

@@ -9,11 +9,11 @@ from azure.core.exceptions import ClientAuthenticationError
 from azure.storage.blob import generate_account_sas
 
 from pilotfish.runtime.errors import InputError
-from pilotfish.storage.account import Account
-from pilotfish.storage.connection import SERVICES, Connection
+from pilotfish.storage.azure.account import AzureAccount
+from pilotfish.storage.azure.connection import SERVICES, Connection
+from pilotfish.storage.azure.tokens import SharedTokens
 from pilotfish.storage.errors import StorageError
 from pilotfish.storage.tables import Write
-from pilotfish.storage.tokens import SharedTokens
 from tests.support.azurite import running_azurite
 
 MAIN = "AzureWebJobsStorage"
@@ -105,12 +105,12 @@ def test_a_signature_opens_every_service(connection_string):
     expiry = datetime.now(UTC) + timedelta(hours=1)
     signature = generate_account_sas(keyed.account, keyed.key, "sco", "rwdlacup", expiry, services="bqt")
     signed = Connection.from_string(f"{as_text(keyed.endpoints)};SharedAccessSignature={signature}")
-    use_every_service(Account(signed))
+    use_every_service(AzureAccount(signed))
 
 
 def test_a_wrong_key_says_what_to_check(connection_string):
     connection = Connection.from_string(connection_string)
-    account = Account(connection, credential=AzureNamedKeyCredential(connection.account, KEY))
+    account = AzureAccount(connection, credential=AzureNamedKeyCredential(connection.account, KEY))
     with pytest.raises(StorageError, match="check the key"):
         account.partition("Rows", "p").get("a")
 
@@ -149,13 +149,13 @@ def oauth_connection(tmp_path_factory):
 def test_an_identity_opens_every_service_with_one_token(oauth_connection):
     identity = Identity()
     assert oauth_connection.key is None
-    use_every_service(Account(oauth_connection, credential=SharedTokens(identity)))
+    use_every_service(AzureAccount(oauth_connection, credential=SharedTokens(identity)))
     assert identity.asked == 1
 
 
 @pytest.mark.parametrize(("audience", "advice"), [("https://other.test", "data roles"), (None, "az login")])
 def test_a_refused_identity_says_what_to_do(oauth_connection, audience, advice):
-    account = Account(oauth_connection, credential=Identity(audience))
+    account = AzureAccount(oauth_connection, credential=Identity(audience))
     for call in (
         lambda: account.partition("Rows", "p").get("a"),
         lambda: account.partition("Rows", "p").write(Write("put", "a"), Write("put", "b")),

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from pilotfish.storage.account import Account
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.account import AzureAccount
+from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.errors import Unavailable
 from pilotfish.storage.fence import Fence
 from pilotfish.storage.tables import Write
@@ -50,7 +50,7 @@ def rows(account):
 
 @pytest.fixture
 def account(faults):
-    account = Account(Connection.from_string(faults.connection))
+    account = AzureAccount(Connection.from_string(faults.connection))
     account.blobs.create_container("pages")
     for call in CALLS.values():
         call(account)

@@ -9,7 +9,7 @@ from azure.data.tables import TableClient
 from azure.storage.blob import ContainerClient
 from azure.storage.queue import QueueClient
 
-from pilotfish.storage import transactions
+from pilotfish.storage.azure import transactions
 from pilotfish.storage.errors import StorageError
 from pilotfish.storage.tables import Write
 from tests.support.azurite import finish_deleting, throttle

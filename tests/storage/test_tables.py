@@ -199,4 +199,4 @@ def test_a_packed_value_spans_columns_up_to_the_limit(rows):
 
 def test_a_swap_on_a_table_that_is_gone_fails_at_once(connection_string):
     with pytest.raises(Missing):
-        fleet_on(connection_string).store.main.partition("Gone", "p").swap("counter", add_one)
+        fleet_on(connection_string).storage.partition("Gone", "p").swap("counter", add_one)

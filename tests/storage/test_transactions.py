@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 from azure.data.tables import TableClient, TableTransactionError
 
-from pilotfish.storage.account import Account
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.account import AzureAccount
+from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.tables import Write
 from tests.support.fault_proxy import FaultProxy
 
@@ -39,7 +39,9 @@ def comparable(call):
 
 def test_a_transaction_is_sent_as_the_sdk_sends_it(connection_string):
     with FaultProxy(connection_string) as proxy:
-        rows = Account(Connection.from_string(proxy.connection)).partition("Rows", "p'é", create_table=True)
+        rows = AzureAccount(Connection.from_string(proxy.connection)).partition(
+            "Rows", "p'é", create_table=True
+        )
         etag = rows.write(*(Write("put", key) for key in "abc"))
         writes = [
             Write("replace", "a", VALUES, etag),

@@ -13,8 +13,8 @@ import pytest
 import trustme
 
 from pilotfish.runtime.meter import Meter
-from pilotfish.storage.account import Account
-from pilotfish.storage.connection import SERVICES, Connection
+from pilotfish.storage.azure.account import AzureAccount
+from pilotfish.storage.azure.connection import SERVICES, Connection
 from pilotfish.storage.errors import StorageError, Unavailable
 from tests.storage.conftest import first
 from tests.support.fault_proxy import Hold
@@ -25,7 +25,7 @@ from tests.support.web import Reply, Web
 
 def account_at(url):
     endpoints = ";".join(f"{service}Endpoint={url}/{service}" for service in SERVICES)
-    return Account(Connection.from_string(f"AccountName=a;AccountKey=a2V5;{endpoints}"))
+    return AzureAccount(Connection.from_string(f"AccountName=a;AccountKey=a2V5;{endpoints}"))
 
 
 def blobs_at(web, host):
@@ -80,7 +80,7 @@ def test_a_refusal_that_cuts_an_upload_short_is_reported():
 
 
 def test_a_large_upload_may_take_longer_than_connecting_and_is_not_copied(monkeypatch):
-    monkeypatch.setattr("pilotfish.storage.transport._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("pilotfish.storage.azure.transport._CONNECT_SECONDS", 0.2)
     monkeypatch.setattr("pilotfish.storage.errors._WAITS", ())
     body, received = bytes(16_000_000), []
 
@@ -103,7 +103,7 @@ def test_a_large_upload_may_take_longer_than_connecting_and_is_not_copied(monkey
 
 
 def test_an_upload_that_waits_holds_up_no_other(faults):
-    blobs, go_on = Account(Connection.from_string(faults.connection)).blobs, threading.Event()
+    blobs, go_on = AzureAccount(Connection.from_string(faults.connection)).blobs, threading.Event()
     blobs.create_container("pages")
     faults.rule = first(Hold(go_on))
     with ThreadPoolExecutor(1) as pool:
@@ -118,7 +118,7 @@ def test_an_upload_that_waits_holds_up_no_other(faults):
 @pytest.mark.parametrize("data", [b"", gzip.compress(b"text", mtime=0)])
 def test_a_blob_comes_back_as_it_was_put_and_each_call_is_counted(connection_string, data):
     meter, name = Meter(), "a b/é%+~?#.gz"
-    account = Account(Connection.from_string(connection_string), meter)
+    account = AzureAccount(Connection.from_string(connection_string), meter)
     account.blobs.create_container("pages")
     account.blobs.put("pages", name, data, "application/gzip")
     account.queues.length("work")

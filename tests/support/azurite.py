@@ -6,19 +6,35 @@ It is as strict as Azure, through strict_azure.cjs.
 import json
 import os
 import re
+import shutil
 import tempfile
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
-from unittest.mock import patch
 from urllib.parse import urlencode
 
+import pytest
+
+from pilotfish.local import azurite
 from pilotfish.local.azurite_install import install_azurite
-from pilotfish.local.azurite_process import ACCOUNT, FREE_PORTS, start
+from pilotfish.storage.azure.connection import EMULATOR_ACCOUNT, EMULATOR_KEY
 
 # They are passed in one environment variable, which Windows limits to 32,767 characters.
 ACCOUNTS = [f"test{number}" for number in range(300)]
 _STRICT = json.dumps(str(Path(__file__).with_name("strict_azure.cjs")), ensure_ascii=False)
+
+
+def installed_azurite():
+    if not shutil.which("node") and not os.environ.get("CI"):
+        pytest.skip("it runs on Azurite, which needs Node.js")
+    return install_azurite(print)
+
+
+@contextmanager
+def azurite_on(folder):
+    """A plain Azurite that keeps its data in the folder, as `pilotfish storage` runs it."""
+    with azurite.running_azurite(installed_azurite(), folder, azurite.FREE_PORTS) as running:
+        yield running.connection_string()
 
 
 class RunningAzurite:
@@ -39,10 +55,15 @@ class RunningAzurite:
 
     def _start(self):
         folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="azurite-")))
-        installation = install_azurite(print)
-        with patch.dict(os.environ, NODE_OPTIONS=f"{os.environ.get('NODE_OPTIONS', '')} --require {_STRICT}"):
-            self._azurite = start(installation, folder, FREE_PORTS, self._options, [ACCOUNT, *ACCOUNTS])
-        self._stack.callback(self._azurite.leave)
+        environment = {
+            "NODE_OPTIONS": f"{os.environ.get('NODE_OPTIONS', '')} --require {_STRICT}",
+            "AZURITE_ACCOUNTS": ";".join(f"{name}:{EMULATOR_KEY}" for name in [EMULATOR_ACCOUNT, *ACCOUNTS]),
+        }
+        self._azurite = self._stack.enter_context(
+            azurite.running_azurite(
+                installed_azurite(), folder, azurite.FREE_PORTS, self._options, environment
+            )
+        )
         self._unused = ACCOUNTS[::-1]
 
 

@@ -14,7 +14,7 @@ from pilotfish.proxies.lists import read_proxy_list
 from pilotfish.service.pages import page_story
 from pilotfish.service.status import fleet_status
 from pilotfish.service.targets import add_targets
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from pilotfish.targets.validate import validate_target
 from pilotfish.urls.url import parse_url
 from tests.support.waiting import wait_until

@@ -64,6 +64,7 @@ class Handlers(FormHandlers, ImportHandlers, TargetHandlers):
         return {"pages": sum(counts.values()), "domains": list(counts)}
 
     def health(self) -> Answer:
+        self._fleet.storage.check()
         control, now = self._fleet.registry.control(), time.time()
         return {**pilot_health(control, now), "alive": control.alive(now), "version": VERSION}
 

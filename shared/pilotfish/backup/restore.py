@@ -77,19 +77,17 @@ class _Restore:
         fleet = self._fleet
         if self._state and self._state["Digest"] != self._file.digest:
             raise InputError(
-                f"{fleet.connection} holds part of another backup: restore that one, or use empty storage"
+                f"{fleet.storage} holds part of another backup: restore that one, or use empty storage"
             )
         if not self._state:
             if found := what_is_stored(fleet):
-                raise InputError(
-                    f"{fleet.connection} is in use: it holds {found}. Restore into empty storage"
-                )
+                raise InputError(f"{fleet.storage} is in use: it holds {found}. Restore into empty storage")
             self._rows.delete_all(map(domain_key, self._places))
             self._places = {}
         if fleet.is_full(contents.pages):
             raise InputError(
                 f"the backup has {contents.pages:,} pages, which is more than Azurite holds: "
-                "restore into Azure, or raise PILOTFISH_AZURITE_ROWS"
+                "restore into the built-in store or Azure, or raise PILOTFISH_AZURITE_ROWS"
             )
         for row in self._domains.values():
             check_format(row)
@@ -127,7 +125,7 @@ class _Restore:
                 for name, place in places.items()
             )
             self._places |= places
-        main = self._fleet.store.main
+        main = self._fleet.storage
         for home, is_container in self._file.homes():
             if is_container:
                 main.blobs.create_container(home)

@@ -61,7 +61,7 @@ class Contents:
 
 def back_up(fleet: Fleet, path: Path, on_progress: OnProgress = lambda step, share: None) -> Contents:
     if not (what_is_stored(fleet) or fleet.queues.length(TARGETS_QUEUE)):
-        raise InputError(f"nothing is stored in {fleet.connection}, so no backup was written")
+        raise InputError(f"nothing is stored in {fleet.storage}, so no backup was written")
     with writing(path) as file:
         file.note("backup", "taken_at", time.time())
         file.note("backup", "version", VERSION)
@@ -214,7 +214,7 @@ class _Copy:
         ]
 
     def _copy_shared(self) -> None:
-        main = self._fleet.store.main
+        main = self._fleet.storage
         for table in main.table_names():
             if table.startswith(("Pilotfish", "Out")) and table != SHARED_TABLE:
                 self._copy_table(table)
@@ -224,7 +224,7 @@ class _Copy:
 
     def _copy_table(self, table: str) -> None:
         registry = self._fleet.registry.rows
-        for found in self._fleet.store.main.scan(table, _ROWS_PER_PART):
+        for found in self._fleet.storage.scan(table, _ROWS_PER_PART):
             for partition, group in groupby(found, key=lambda pair: pair[0]):
                 if table != FLEET_TABLE or partition not in (registry.name, RESTORE_PARTITION):
                     self._file.add_rows("", table, partition, (row for _, row in group))

@@ -97,7 +97,7 @@ def prepare_templates(fleet: Fleet, additions: Additions) -> None:
     """Before any instance starts, so that a mistyped name sets nothing going."""
     if additions.template:
         additions.template.store(fleet)
-        if additions.template.source is None and not fleet.connection.is_emulator:
+        if additions.template.source is None and not fleet.storage.is_local:
             warn("only local instances run a template given by path; for Azure, deploy it in templates/")
     if fleet.settings.local:  # an app in Azure has a templates folder of its own
         for name in filter(None, {target.given.get("template") for target in additions.targets}):

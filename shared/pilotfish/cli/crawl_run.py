@@ -42,7 +42,7 @@ def run_crawl(
 
     with stop_on_signals() as stop, ThreadPoolExecutor(1) as loader:
         loader.submit(load_crawler)  # during the storage calls that follow
-        # The others end before their names are given up, and before Azurite is left.
+        # The others end before their names are given up.
         with claimed_names(fleet, len(others) + 1) as names, closing(others):
             others.start(names[1:])
             with running_instance(fleet, names[0]):

@@ -44,7 +44,7 @@ def print_summary(fleet: Fleet, domains: Sequence[Domain], ending: str, seconds:
     if len(records) > _DOMAINS_SHOWN:
         out(f"and {len(records) - _DOMAINS_SHOWN:,} more: see `pilotfish{flags} status`")
     out()
-    out(f"Stored in {fleet.connection}.")
+    out(f"Stored in {fleet.storage}.")
     out(f"Read the pages with `pilotfish{flags} export`, or one with `pilotfish{flags} show URL`.")
     if pages["failed"]:
         out(f"`pilotfish{flags} export --status failed` gives each failure's reason.")

@@ -15,7 +15,7 @@ from pilotfish.service.health import why_it_waits
 from pilotfish.service.status import fleet_warnings
 from pilotfish.state.alert_channels import is_stopped
 from pilotfish.state.registry import Domain
-from pilotfish.storage.errors import Unavailable
+from pilotfish.storage.errors import Unavailable, Unusable
 from pilotfish.storage.tables import Row
 
 _COLUMNS = ("Domain", "Owner", "Due", "Working", "Touch", "Note", "Rows", "Summary")
@@ -93,14 +93,15 @@ class Watch:
 
     def _is_done(self) -> bool:
         try:
+            self._fleet.storage.check()
             if not self._is_idle():
                 self._busy_at = time.monotonic()
                 return False
             return not self._alerts_are_coming() or time.monotonic() - self._busy_at > _ALERTS_SECONDS
-        except Unavailable:
-            if time.monotonic() - self._answered_at > _OUTAGE_SECONDS:
+        except Unavailable as error:
+            if isinstance(error, Unusable) or time.monotonic() - self._answered_at > _OUTAGE_SECONDS:
                 raise
-            self._warn_once("storage does not answer; the crawl waits for it")
+            self._warn_once(f"{error}; the crawl waits for it")
             return False
 
     def _is_idle(self) -> bool:

@@ -6,8 +6,8 @@ import click
 
 from pilotfish.cli.storage import account_option, open_fleet
 from pilotfish.cli.terminal import json_option, out, out_json
-from pilotfish.local.storage import is_built_in
-from pilotfish.service.doctor import examine
+from pilotfish.service.doctor import Finding, examine
+from pilotfish.storage.errors import StorageError
 
 _COLOURS = {"ok": None, "warning": "yellow", "problem": "red"}
 
@@ -17,8 +17,11 @@ _COLOURS = {"ok": None, "warning": "yellow", "problem": "red"}
 @account_option
 def doctor(as_json: bool, account: str | None) -> None:
     """Check the settings, storage access, queues, the last tick, domains and proxies, with remedies."""
-    with open_fleet(account, gives_up=True) as fleet:
-        findings = list(examine(fleet, built_in=is_built_in(account)))
+    try:
+        with open_fleet(account, gives_up=True) as fleet:
+            findings = list(examine(fleet))
+    except StorageError as error:
+        findings = [Finding("problem", "storage", str(error))]
     if as_json:
         out_json([asdict(finding) for finding in findings])
     else:

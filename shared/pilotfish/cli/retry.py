@@ -34,7 +34,7 @@ def retry(which: tuple[str, ...], outage_wait: float, verbose: bool, account: st
         out(f"Fetching {pages} again, on {counted(len(counts), 'domain')}.")
         if fleet.registry.control().alive(time.time()):
             out(f"The running fleet does that, and `{command} status` shows how it goes.")
-        elif not fleet.connection.is_emulator:
+        elif not fleet.storage.is_local:
             out(f"No instance is alive, so that waits for one. `{command} crawl` does it from this machine.")
         else:
             with closing(OtherInstances(0, account, verbose)) as others:

@@ -7,12 +7,16 @@ from typing import Any
 import click
 
 from pilotfish.cli.storage import account_option, open_fleet
-from pilotfish.cli.terminal import clean, counted, json_option, out, relative, table, upcoming
+from pilotfish.cli.terminal import clean, counted, json_option, out, relative, table, upcoming, warn
+from pilotfish.local.data_folder import data_folder
+from pilotfish.local.storage import named_storage
 from pilotfish.runtime.errors import InputError, NotFoundError
 from pilotfish.service import targets as service
 from pilotfish.service.choice import choose, no_such_tag
 from pilotfish.service.health import ON_TIME_SECONDS
+from pilotfish.service.purge import purge as purge_domains
 from pilotfish.state.commands import Verb
+from pilotfish.storage.migrations.azurite_files import AZURITE_FILES, has_azurite_files
 from pilotfish.targets.given_url import read_url
 from pilotfish.targets.labels import LABELS
 from pilotfish.targets.settings import TargetSettings
@@ -103,7 +107,7 @@ remove = _managing("remove", "Removed", "Remove targets, named by URL, domain or
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @account_option
 def purge(domains: tuple[str, ...], yes: bool, account: str | None) -> None:
-    """Delete a domain's targets, pages and blobs for good."""
+    """Delete a domain's targets, pages, blobs and alerts for good."""
     for text in domains:
         if "/" in text and (url := read_url(text).url).path != "/":
             raise InputError(
@@ -116,8 +120,12 @@ def purge(domains: tuple[str, ...], yes: bool, account: str | None) -> None:
             raise NotFoundError(*(f"nothing is stored for {name}" for name in missing))
         pages = sum(domain.rows for domain in known.values())
         if not yes:
-            question = f"Delete {', '.join(names)}: every target, and {counted(pages, 'stored page')}?"
+            question = (
+                f"Delete {', '.join(names)}: every target and alert, and {counted(pages, 'stored page')}?"
+            )
             click.confirm(clean(question), abort=True, err=True)
+        purge_domains(fleet, *names)
         for name in names:
-            service.purge(fleet, name)
             out(f"Purged {name}.")
+    if named_storage(account)[0] is None and has_azurite_files(data_folder()):
+        warn(f"Azurite's files in {data_folder()} may still hold a copy: delete {AZURITE_FILES}")

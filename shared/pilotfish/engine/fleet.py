@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from pilotfish.extract.library import TemplateLibrary
 from pilotfish.proxies.catalog import Catalog
@@ -20,9 +19,8 @@ from pilotfish.state.inbox import Inboxes
 from pilotfish.state.registry import Registry
 from pilotfish.state.store import LOG_TABLE, DomainStore, Store
 from pilotfish.state.watch_index import WatchIndex
-from pilotfish.storage.account import Account
-from pilotfish.storage.connection import Connection
 from pilotfish.storage.errors import StorageError
+from pilotfish.storage.locations import Location, open_account
 
 _REPORT_EVERY_SECONDS = 5
 
@@ -30,19 +28,18 @@ _REPORT_EVERY_SECONDS = 5
 class Fleet:
     def __init__(
         self,
-        connection: Connection,
+        location: Location,
         environ: Mapping[str, str],
         *,
         local: bool = False,
         app_folder: Path = Path(),
-        credential: Any = None,
     ) -> None:
         self.environ = environ
         self.settings = settings = Settings.read(environ, local=local, app_folder=app_folder)
         self.meter = Meter()
-        self.connection = connection
-        self.store = store = Store(Account(connection, self.meter, credential), settings, environ, self.meter)
-        self.queues = store.main.queues
+        self.storage = open_account(location, self.meter)
+        self.store = store = Store(self.storage, settings, environ, self.meter)
+        self.queues = self.storage.queues
         self.registry = Registry(store.shared("registry"))
         self.inboxes = Inboxes(store, self.registry)
         self.watches = WatchIndex(store.shared("watches"))
@@ -64,8 +61,8 @@ class Fleet:
         return self.store.domain(name, domain.place)
 
     def is_full(self, rows: int) -> bool:
-        """Azurite holds every row in memory, and crashes when Node's heap is full."""
-        return self.connection.is_emulator and rows >= self.settings.azurite_rows
+        """A store that holds every row in memory crashes when that is full."""
+        return self.storage.is_in_memory and rows >= self.settings.azurite_rows
 
     def report_usage(self, *, now: bool = False) -> None:
         if not now and time.time() - self._reported_at < _REPORT_EVERY_SECONDS:

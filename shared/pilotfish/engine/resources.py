@@ -48,7 +48,7 @@ class Resources:
         self.downloader = Downloader(settings.user_agent, self.limits)
         self.warc_spool = WarcSpool()
         self.slots = RequestSlots(settings.max_requests)
-        self.tools = PageTools(fleet.templates, fleet.store.main, settings.user_agent)
+        self.tools = PageTools(fleet.templates, fleet.storage, settings.user_agent)
         # Apart, so that neither a lease nor a check ever queues behind a crawl's uploads.
         self.lease_threads = Threads("lease", 10, relay)
         self.storage_threads = Threads("storage", 10, relay)

@@ -14,7 +14,7 @@ from pilotfish.pilot.poison import sweep_when_due
 from pilotfish.pilot.tick import tick
 from pilotfish.runtime import logs
 from pilotfish.state.crawl_messages import ALERTS_QUEUE, TARGETS_QUEUE, crawl_queue
-from pilotfish.storage.connection import MAIN_SETTING
+from pilotfish.storage.azure.connection import MAIN_SETTING
 
 _CRAWL_QUEUE = crawl_queue("%PILOTFISH_INSTANCE%")
 

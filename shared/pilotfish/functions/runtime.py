@@ -10,7 +10,7 @@ from pilotfish.engine.fleet import Fleet
 from pilotfish.notify.turns import Turns
 from pilotfish.pilot.collector import Collector
 from pilotfish.runtime.errors import PilotfishError
-from pilotfish.storage.connection import MAIN_SETTING, Connection
+from pilotfish.storage.azure.connection import MAIN_SETTING, Connection
 
 if TYPE_CHECKING:
     from pilotfish.engine.crawler import Crawler

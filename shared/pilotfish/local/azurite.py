@@ -1,89 +1,98 @@
-"""Local storage: one Azurite for each data folder, shared by the commands that use that folder."""
+"""Running Azurite, the emulator of Azure's storage, for `func start` and for tests."""
 
-import socket
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import os
+import re
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from filelock import FileLock
+import psutil
 
-from pilotfish.local.azurite_install import install_azurite
-from pilotfish.local.azurite_process import (
-    FREE_PORTS,
-    STANDARD_PORTS,
-    Azurite,
-    PortTaken,
-    connection_string,
-    join,
-    start,
-)
+from pilotfish.local.azurite_install import Installation
 from pilotfish.runtime.errors import PilotfishError
-from pilotfish.runtime.silence import awaiting_storage
+from pilotfish.storage.azure.connection import EMULATOR_ACCOUNT, EMULATOR_PORTS, emulator_string
+
+FREE_PORTS = dict.fromkeys(EMULATOR_PORTS, 0)
+
+_RUNNER = Path(__file__).with_name("azurite_runner.cjs")
+_PROCESS_FILE = "azurite.pid"
+_LOG_FILE = "azurite.log"
+_LISTENING = re.compile(r"^Azurite (\w+) service is successfully listening at (\S+)\n", re.MULTILINE)
+_PATIENCE_SECONDS = 120  # loading or saving a large store takes a while
+
+
+@dataclass(frozen=True)
+class Azurite:
+    endpoints: Mapping[str, str]
+    process: "subprocess.Popen[bytes]"
+    log: Path
+
+    @property
+    def ports(self) -> dict[str, int]:
+        return {service: urlsplit(url).port or 0 for service, url in self.endpoints.items()}
+
+    def connection_string(self, account: str = EMULATOR_ACCOUNT) -> str:
+        return emulator_string(
+            {service: f"{url}/{account}" for service, url in self.endpoints.items()}, account
+        )
 
 
 @contextmanager
-def local_azurite(
-    data: Path, *, standard_ports_only: bool = False, say: Callable[[str], None]
-) -> Iterator[str]:
-    """Yields a connection string. Azurite saves and stops when its last user leaves or dies."""
-    folder = data.resolve()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with awaiting_storage():  # another command may be waiting for it
-            lock = FileLock(folder / "azurite.lock").acquire()
-        with lock:
-            azurite = join(folder) or _start(folder, standard_ports_only, say)
-    except OSError as error:
-        raise PilotfishError(
-            f"cannot keep data in {folder}: {error.strerror}; set PILOTFISH_DATA to another folder"
-        ) from error
-    try:
-        if standard_ports_only and azurite.ports != STANDARD_PORTS:
-            raise PilotfishError(
-                f"another command uses {folder} on other ports than Azurite's standard ones: stop it first"
-            )
-        yield azurite.connection_string()
-    finally:
-        azurite.leave()
-
-
-def find_azurite(data: Path) -> tuple[str, bool]:
-    """The folder's connection string, and whether its Azurite runs. If not, it is the one it would get."""
-    if azurite := join(data.resolve()):
-        azurite.leave()
-        return azurite.connection_string(), True
-    if not all(map(_is_free, STANDARD_PORTS.values())):
-        raise PortTaken(
-            f"no command is using {data}, and another program has Azurite's standard ports: "
-            "start `pilotfish serve`, which takes others, and ask again"
+def running_azurite(
+    installation: Installation,
+    folder: Path,
+    ports: Mapping[str, int],
+    options: Sequence[str] = (),
+    environment: Mapping[str, str] = {},
+) -> Iterator[Azurite]:
+    """It saves and stops after the block, or when this process dies. `options` replace its location."""
+    if is_served(folder):
+        raise PilotfishError(f"another Azurite is serving {folder}: stop it first")
+    log = folder / _LOG_FILE
+    command = [installation.node, str(_RUNNER), str(installation.script)]
+    command += [*(options or ["--location", str(folder.resolve())])]
+    command += ["--silent", "--disableTelemetry", "--skipApiVersionCheck"]
+    for service, port in ports.items():
+        command += [f"--{service}Host", "127.0.0.1", f"--{service}Port", str(port)]
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("AZURITE_")}
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env={**inherited, **environment},
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
         )
-    return connection_string(
-        {name: f"http://127.0.0.1:{port}" for name, port in STANDARD_PORTS.items()}
-    ), False
+    with process:  # leaving closes its input, and waits for it
+        (folder / _PROCESS_FILE).write_text(str(process.pid))
+        yield Azurite(_endpoints(process, log), process, log)
 
 
-def _start(folder: Path, standard_ports_only: bool, say: Callable[[str], None]) -> Azurite:
-    busy = [port for port in STANDARD_PORTS.values() if not _is_free(port)]
-    if busy and standard_ports_only:
-        raise PortTaken(f"port {busy[0]} is in use, perhaps by another Azurite: stop that program first")
-    installation = install_azurite(say)
-    options = ["--location", str(folder)]
-    if not busy:
-        try:
-            return start(installation, folder, STANDARD_PORTS, options)
-        except PortTaken:
-            if standard_ports_only:
-                raise
-    return start(installation, folder, FREE_PORTS, options)
+def is_served(folder: Path) -> bool:
+    """Whether an Azurite has the folder's data in memory, which may be newer than its files."""
+    with suppress(OSError, ValueError, psutil.Error):
+        words = psutil.Process(int((folder / _PROCESS_FILE).read_text())).cmdline()
+        return folder.samefile(words[words.index("--location") + 1])  # the number may be another's by now
+    return False
 
 
-def _is_free(port: int) -> bool:
-    with socket.socket() as probe:
-        if sys.platform == "linux":  # as Node binds; elsewhere the option would hide a listener
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind(("127.0.0.1", port))
-        except OSError:
-            return False
-    return True
+def _endpoints(process: "subprocess.Popen[bytes]", log: Path) -> dict[str, str]:
+    """Azurite tells its ports only in what it prints."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        has_ended, printed = process.poll() is not None, log.read_text(errors="replace")
+        if len(found := _LISTENING.findall(printed)) == len(EMULATOR_PORTS):
+            return {service.lower(): url for service, url in found}
+        if has_ended and (taken := re.search(r"EADDRINUSE.*:(\d+)", printed)):
+            raise PilotfishError(
+                f"port {taken[1]} is in use, perhaps by another Azurite: stop that program first"
+            )
+        if has_ended or time.monotonic() > deadline:
+            process.kill()
+            raise PilotfishError(f"Azurite did not start: see {log}")
+        time.sleep(0.02)

@@ -15,7 +15,7 @@ from pilotfish.runtime.errors import PilotfishError
 
 OLDEST_NODE = 18
 _INSTALL_SECONDS = 600
-_GET_NODE = f"install Node.js {OLDEST_NODE} or later from https://nodejs.org, or set AzureWebJobsStorage"
+_GET_NODE = f"install Node.js {OLDEST_NODE} or later from https://nodejs.org"
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def install_azurite(say: Callable[[str], None]) -> Installation:
 def _find_node() -> tuple[str, int]:
     node = shutil.which("node")
     if node is None:
-        raise PilotfishError(f"local storage needs Node.js, and `node` is not on the PATH: {_GET_NODE}")
+        raise PilotfishError(f"Azurite needs Node.js, and `node` is not on the PATH: {_GET_NODE}")
     try:
         printed = subprocess.run([node, "--version"], capture_output=True, text=True, timeout=20).stdout
     except (OSError, subprocess.TimeoutExpired):

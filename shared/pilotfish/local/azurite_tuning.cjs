@@ -1,14 +1,13 @@
-// Makes Azurite 3.35 and 3.37 quick at any size. Its answers stay the same, and so does its files' JSON.
+// Lets Azurite 3.35 and 3.37 hold a crawl: lookups that do not scan, and saves that are whole at any size.
+// Its answers stay the same, and so does its files' JSON.
 "use strict";
 const fs = require("fs");
 const { createRequire } = require("module");
-const { Readable } = require("stream");
 const { setTimeout: sleep } = require("timers/promises");
 
 const SAVE_EVERY_MS = 5000;
 const SAVE_SHARE = 0.1; // of the time, which spaces out the saves of a large store
 const ROWS_A_LINE = 100;
-const SMALL_READ_BYTES = 1 << 20;
 
 // The replacement gets a function that makes the original call, and then that call's arguments.
 function wrap(owner, name, replacement) {
@@ -137,47 +136,9 @@ function indexBlobs(load, Loki) {
   };
 }
 
-// Azurite flushes each upload and reads it back for its MD5, in six trips to the thread pool.
-// Returns a function that flushes them all, which is needed only before their metadata is saved.
-function writeBlobsAtOnce(load) {
-  const store = load("./common/persistence/FSExtentStore").default.prototype;
-  const unflushed = new Set();
-  const extentWith = (extents, name, value) => extents.activeWriteExtents.find((one) => one[name] === value);
-
-  wrap(store, "streamPipe", async function (original, upload, _stream, file) {
-    let count = 0;
-    for await (const bytes of upload) {
-      fs.writeFileSync(file, bytes);
-      count += bytes.length;
-    }
-    const { locationId, id } = extentWith(this, "fd", file);
-    unflushed.add(this.generateExtentPath(locationId, id));
-    return count;
-  });
-  wrap(store, "readExtent", async function (original, chunk) {
-    const extent = chunk?.count > 0 && chunk.count <= SMALL_READ_BYTES && extentWith(this, "id", chunk.id);
-    if (!extent) return original();
-    const file = fs.openSync(this.generateExtentPath(extent.locationId, extent.id));
-    try {
-      const bytes = Buffer.allocUnsafe(chunk.count);
-      const count = fs.readSync(file, bytes, 0, chunk.count, chunk.offset);
-      return Readable.from([bytes.subarray(0, count)], { objectMode: false });
-    } finally {
-      fs.closeSync(file);
-    }
-  });
-  return async function flush() {
-    for (const path of [...unflushed]) {
-      unflushed.delete(path);
-      const file = await fs.promises.open(path, "r+").catch(() => null); // collected as garbage since
-      await file?.datasync().finally(() => file.close());
-    }
-  };
-}
-
 // A save writes a whole file anew. All are taken at one moment and written in the order in which the
 // services start, so that a saved row never names a blob that is not saved.
-function saveTogether(Loki, flush) {
+function saveTogether(Loki) {
   const stores = new Set();
   let writing = Promise.resolve();
   wrap(Loki.prototype, "autosaveEnable", function () {
@@ -195,7 +156,6 @@ function saveTogether(Loki, flush) {
   });
   wrap(Loki.LokiFsAdapter.prototype, "saveDatabase", (original, path, lines, done) => {
     writing = writing
-      .then(flush)
       .then(() => fs.promises.writeFile(`${path}~`, lines))
       .then(() => fs.promises.rename(`${path}~`, path))
       .then(done, done);
@@ -262,30 +222,11 @@ function saveInLines(Loki) {
   });
 }
 
-// Each request has every operation's URI template parsed and matched again.
-function rememberRoutes(load) {
-  for (const service of ["blob", "queue", "table"]) {
-    const known = new Map();
-    wrap(load(`./${service}/generated/utils/utils`), "isURITemplateMatch", (original, url, template) => {
-      const key = `${template} ${url}`;
-      if (known.size > 10000) known.clear();
-      if (!known.has(key)) known.set(key, original());
-      return known.get(key);
-    });
-  }
-}
-
 module.exports = function tune(script) {
   const load = createRequire(script);
-  // Telemetry and the SQL stores are never used, and take much of the time to start.
-  const sql = ["./blob/persistence/SqlBlobMetadataStore", "./common/persistence/SqlExtentMetadataStore"];
-  for (const unused of ["applicationinsights", ...sql]) {
-    require.cache[load.resolve(unused)] = { loaded: true, exports: {} };
-  }
   const Loki = load("lokijs");
   indexTables(load, Loki);
   indexBlobs(load, Loki);
-  saveTogether(Loki, writeBlobsAtOnce(load));
+  saveTogether(Loki);
   saveInLines(Loki);
-  rememberRoutes(load);
 };

@@ -10,13 +10,11 @@ from pilotfish.functions.app import build_app
 from pilotfish.functions.runtime import Runtime
 from pilotfish.local.host import LocalHost
 from pilotfish.pilot.tick import leave
-from pilotfish.storage.account import load_sdks
 from pilotfish.storage.errors import StorageError
 
 
 def load_crawler() -> None:
     """Imports what the first request will need, for a process that would otherwise only wait."""
-    load_sdks()
     import pilotfish.engine.crawler  # noqa: F401
 
 

@@ -59,6 +59,12 @@ def _is_in_use(row: Row) -> bool:
     host, _, pid = row.get("Process", "").rpartition(" ")
     if host != socket.gethostname():
         return not instance.left
-    from pilotfish.local.azurite_process import is_running
+    return int(pid) != os.getpid() and _is_running(int(pid))
 
-    return int(pid) != os.getpid() and is_running(int(pid))
+
+def _is_running(pid: int) -> bool:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False

@@ -1,4 +1,4 @@
-"""Finding a command's storage: --account, the environment, local.settings.json, or else its own Azurite."""
+"""Finding a command's storage: --account, the environment, local.settings.json, or else the data folder."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ import json
 import os
 import socket
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from importlib import import_module
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from pilotfish.local.data_folder import has_data, ready_folder
 from pilotfish.runtime.errors import InputError, PilotfishError
 from pilotfish.runtime.logs import quiet_libraries
 from pilotfish.runtime.settings import Settings
-from pilotfish.storage.connection import MAIN_SETTING, Connection
+from pilotfish.storage.azure.connection import MAIN_SETTING, Connection
+from pilotfish.storage.errors import Unavailable
 
 if TYPE_CHECKING:
     from pilotfish.engine.fleet import Fleet
@@ -31,42 +31,30 @@ def open_fleet(
 ) -> Iterator[Fleet]:
     """`runs_here` is for commands that fetch or run templates on this machine, wherever the storage is."""
     quiet_libraries()
-    connection, source = _named_storage(account)
+    connection, source = named_storage(account)
     local = runs_here or connection is None or connection.is_emulator
-    Settings.read(os.environ, local=local)  # a bad setting should not wait for Azurite to start
-    with ExitStack() as stack:
-        if connection is None:
-            from pilotfish.local.azurite import local_azurite
+    Settings.read(os.environ, local=local)  # a bad setting should not wait for the storage
+    if connection is not None:
+        _knock(connection, source)
+    location = connection or ready_folder(say)
 
-            with ThreadPoolExecutor(1) as loader:
-                loader.submit(import_module, "pilotfish.engine.fleet")  # while Azurite starts
-                text = stack.enter_context(local_azurite(data_folder(), say=say))
-            connection = Connection.from_string(text)
-        else:
-            _knock(connection, source)
+    from pilotfish.engine.fleet import Fleet
+
+    fleet = Fleet(location, os.environ, local=local, app_folder=Path.cwd())
+    with closing(fleet.storage):
         if not quiet:
-            say(f"Storage: {connection}, {source}")
-
-        from pilotfish.engine.fleet import Fleet
-        from pilotfish.storage.errors import Unavailable
-
+            say(f"Storage: {fleet.storage}" + (f", {source}" if connection else ""))
         try:
-            yield Fleet(connection, os.environ, local=local, app_folder=Path.cwd())
+            yield fleet
         except Unavailable as error:
+            if connection is None:
+                raise
             raise PilotfishError(f"{error}: check {connection}, {source}") from None
 
 
-def is_built_in(account: str | None) -> bool:
-    return _named_storage(account)[0] is None
-
-
 def has_storage(account: str | None) -> bool:
-    """False if `open_fleet` would start an Azurite that holds nothing yet."""
-    return not is_built_in(account) or data_folder().exists()
-
-
-def data_folder() -> Path:
-    return Path(os.environ.get("PILOTFISH_DATA") or ".pilotfish").expanduser()
+    """False if `open_fleet` would create a store."""
+    return named_storage(account)[0] is not None or has_data()
 
 
 def load_settings_file() -> dict[str, str]:
@@ -85,7 +73,8 @@ def local_settings() -> Settings:
     return Settings.read(os.environ, local=True, app_folder=Path.cwd())
 
 
-def _named_storage(account: str | None) -> tuple[Connection | None, str]:
+def named_storage(account: str | None) -> tuple[Connection | None, str]:
+    """The configured account, if any, and where it was found."""
     in_file = load_settings_file()
     if account is not None:
         return Connection.from_account_name(account), "from --account"
@@ -96,7 +85,7 @@ def _named_storage(account: str | None) -> tuple[Connection | None, str]:
             raise InputError(f"{source}: {error}") from None
         if connection:
             return connection, f"from {source}"
-    return None, f"with its data in {data_folder()}"
+    return None, ""
 
 
 def _file_values() -> dict[str, str]:

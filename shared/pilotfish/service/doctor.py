@@ -38,13 +38,10 @@ class Finding:
     remedy: str = ""
 
 
-def examine(fleet: Fleet, *, built_in: bool = False) -> Iterator[Finding]:
+def examine(fleet: Fleet) -> Iterator[Finding]:
     yield from _or_fine(_settings(fleet), "settings", "all are known and valid")
     denied = list(_access(fleet))
-    hint = "`pilotfish storage --print` gives its connection string." if built_in else ""
-    yield from denied or [
-        Finding("ok", "storage", f"tables, blobs and queues answer in {fleet.connection}", hint)
-    ]
+    yield from denied or [Finding("ok", "storage", f"tables, blobs and queues answer in {fleet.storage}")]
     if denied:
         return
     control, now = fleet.registry.control(), time.time()
@@ -85,9 +82,12 @@ def _access(fleet: Fleet) -> Iterator[Finding]:
         rows.write(Write("put", "probe"))
         rows.delete_all(["probe"])
 
+    if error := _error_of(partial(fleet.storage.check, thorough=True)):
+        yield Finding("problem", "storage", error)
+        return
     probes: dict[str, Callable[[], object]] = {
         "Table": write_a_row,
-        "Blob": lambda: fleet.store.main.blobs.has_container("pilotfish-doctor"),
+        "Blob": lambda: fleet.storage.blobs.has_container("pilotfish-doctor"),
         "Queue": lambda: fleet.queues.length(TARGETS_QUEUE),
     }
     for service, probe in probes.items():

@@ -160,11 +160,10 @@ class DomainView:
         return self._due(target) if target else None
 
     def farewells(self) -> list[Item]:
-        """What is still to be told to others, were every target removed."""
+        """What is still to be told to other domains, were every target removed."""
         self._domain_targets.apply([commands.manage("remove", None)], time.time())
-        return [
-            item for item in self._state.outbox.everything() if "blob" not in item and "visits" not in item
-        ]
+        dropped = {"alert", "blob", "visits"}
+        return [item for item in self._state.outbox.everything() if dropped.isdisjoint(item)]
 
     def _why_waiting(self, visit: Visit) -> tuple[Status, str]:
         crawl, target = self._state.crawls.get(visit.crawl), self._domain_targets.target_for(visit)

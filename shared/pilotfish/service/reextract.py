@@ -91,7 +91,7 @@ def _read_again(
     if row.status == "visited":
         row.reason = read.problem
     if not (failed := read.problem or read.template_error):
-        write_outputs(fleet.store.main, store, read.extraction)
+        write_outputs(fleet.storage, store, read.extraction)
         versions.mend(read)
     state.put_page(row)
     state.outbox.delete_blobs(versions.garbage)

@@ -159,7 +159,7 @@ def fleet_warnings(fleet: Fleet, control: Control, domains: Sequence[Domain], no
         state = "has stopped" if fleet.is_full(rows) else f"stops at {limit:,}"
         warnings.append(
             f"Azurite holds {rows:,} page rows, and crashes when it grows much larger, so crawling {state}. "
-            "Use --account with an Azure storage account, or export and purge some domains."
+            "Move to the built-in store or to Azure with `backup` and `restore`, or purge some domains."
         )
     if not control.alive(now) and any(domain.due < NEVER for domain in domains):
         warnings.append("No instance is alive, so work waits. Start one with `pilotfish serve`.")
@@ -169,7 +169,7 @@ def fleet_warnings(fleet: Fleet, control: Control, domains: Sequence[Domain], no
 def cost_status(fleet: Fleet, control: Control, usage: Mapping[str, Any]) -> dict[str, Any]:
     """The work so far at Azure's list prices, before the free grant, and without the rent of stored data."""
     totals, instances = usage["totals"], control.instances.values()
-    if fleet.connection.is_emulator or not instances or usage["since"] is None:
+    if fleet.storage.is_local or not instances or usage["since"] is None:
         return bill(totals)  # a local host's polls are among the queue calls
     since_first_use = sum(max(0, instance.beat_at - usage["since"]) for instance in instances)
     # Every tick is a run, which bounds the time for which instances that come and go were up.

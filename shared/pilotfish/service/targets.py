@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from pilotfish.engine.fleet import Fleet
-from pilotfish.engine.outbox_delivery import carry_out
 from pilotfish.runtime.errors import InputError
 from pilotfish.runtime.words import counted
 from pilotfish.service.choice import Chosen, choose, open_domains
@@ -16,7 +15,6 @@ from pilotfish.service.waiting import expect_ends
 from pilotfish.state import commands
 from pilotfish.state.inbox import Command
 from pilotfish.state.records import Target
-from pilotfish.state.registry import domain_key
 from pilotfish.state.watch_index import Card, card_key
 from pilotfish.storage.tables import new_token
 from pilotfish.targets.conditions import check_conditions
@@ -174,12 +172,3 @@ def manage_chosen(fleet: Fleet, verb: commands.Verb, chosen: Sequence[Chosen]) -
         by_domain[each.domain] = [commands.manage(verb, key) for key in keys]
     fleet.inboxes.post(by_domain)
     return sum(len(each.targets) for each in chosen)
-
-
-def purge(fleet: Fleet, domain: str) -> None:
-    """Delete a domain's targets, pages and blobs. The registry row goes last, so it can be run again."""
-    view = DomainView.of(fleet, domain_of(domain))
-    carry_out(view.farewells(), fleet, view.store)
-    view.store.destroy()
-    fleet.watches.update(view.name, fleet.watches.of(view.name), {})
-    fleet.registry.rows.delete_all([domain_key(view.name)])

@@ -11,8 +11,9 @@ from pilotfish.runtime.settings import Settings
 from pilotfish.state import warc
 from pilotfish.state.pages import PAGES_END, PAGES_START, PageRow, Version
 from pilotfish.storage.account import Account
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.errors import BeingDeleted, StorageError
+from pilotfish.storage.locations import open_account
 from pilotfish.storage.names import SHARED_TABLE, Place, place_for
 from pilotfish.storage.tables import Partition
 
@@ -85,7 +86,7 @@ class Store:
                     raise PilotfishError(
                         f"some domains are stored in the account that {setting} names: set it"
                     )
-                self._accounts[setting] = Account(connection, self._meter)
+                self._accounts[setting] = open_account(connection, self._meter)
             return self._accounts[setting]
 
     def domain(self, domain: str, place: Place) -> DomainStore:

@@ -1,1 +1,1 @@
-"""The only importer of the Azure storage SDKs."""
+"""Tables, queues and blobs, in Azure or in SQLite. Nothing above this package asks which."""

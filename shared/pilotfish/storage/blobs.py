@@ -1,96 +1,41 @@
 """Blobs and their containers."""
 
-from contextlib import suppress
-from email.utils import formatdate
-from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
-
-from azure.core.credentials import AzureSasCredential
-from azure.core.exceptions import HttpResponseError
-from azure.core.pipeline import Pipeline
-from azure.core.pipeline.policies import AzureSasCredentialPolicy, BearerTokenCredentialPolicy
-from azure.core.rest import HttpRequest
-
-from pilotfish.storage.errors import Conflict, Missing, attempt
-
-if TYPE_CHECKING:
-    from azure.storage.blob import BlobServiceClient
+from abc import ABC, abstractmethod
 
 
-class Blobs:
-    def __init__(self, service: "BlobServiceClient", transport: Any) -> None:
-        self._service = service
-        self._uploads: Pipeline[HttpRequest, Any] = Pipeline(transport, [_signer(service.credential)])
+class Blobs(ABC):
+    """Reading or writing raises Missing if the container or the blob does not exist. Deleting does not."""
 
-    def create_container(self, container: str) -> None:
-        with suppress(Conflict):
-            attempt(lambda: self._service.create_container(container))
+    @abstractmethod
+    def create_container(self, container: str) -> None: ...
 
-    def delete_container(self, container: str) -> None:
-        with suppress(Missing):
-            attempt(lambda: self._service.delete_container(container))
+    @abstractmethod
+    def delete_container(self, container: str) -> None: ...
 
-    def has_container(self, container: str) -> bool:
-        return attempt(self._service.get_container_client(container).exists)
+    @abstractmethod
+    def has_container(self, container: str) -> bool: ...
 
-    def containers(self) -> list[str]:
-        return attempt(lambda: [container.name for container in self._service.list_containers()])
+    @abstractmethod
+    def containers(self) -> list[str]: ...
 
+    @abstractmethod
     def put(self, container: str, name: str, data: bytes, content_type: str) -> None:
-        attempt(lambda: self._put(container, name, data, header_safe(content_type)))
+        """It outlives this process at once, and a power cut from the account's next row write on."""
 
-    def get(self, container: str, name: str, offset: int | None = None, length: int | None = None) -> bytes:
-        client = self._service.get_blob_client(container, name)
-        return attempt(lambda: client.download_blob(offset, length).readall())
+    @abstractmethod
+    def get(
+        self, container: str, name: str, offset: int | None = None, length: int | None = None
+    ) -> bytes: ...
 
-    def get_with_type(self, container: str, name: str) -> tuple[bytes, str]:
-        def read() -> tuple[bytes, str]:
-            download = self._service.get_blob_client(container, name).download_blob()
-            return download.readall(), download.properties.content_settings.content_type or ""
+    @abstractmethod
+    def get_with_type(self, container: str, name: str) -> tuple[bytes, str]: ...
 
-        return attempt(read)
-
+    @abstractmethod
     def names(self, container: str, marker: str, size: int) -> tuple[list[str], str]:
         """One call's worth, and the marker to go on from. There may be no names and still a marker."""
-        client = self._service.get_container_client(container)
 
-        def read() -> tuple[list[str], str]:
-            pages: Any = client.list_blob_names(results_per_page=size).by_page(marker or None)
-            return list(next(pages)), pages.continuation_token or ""
-
-        return attempt(read)
-
-    def delete(self, container: str, name: str) -> None:
-        with suppress(Missing):
-            attempt(self._service.get_blob_client(container, name).delete_blob)
-
-    def _put(self, container: str, name: str, data: bytes, content_type: str) -> None:
-        """The SDK signs and sends it. Its `upload_blob` would add as much CPU as crawling the page takes."""
-        headers = {
-            "x-ms-version": self._service.api_version,
-            "x-ms-date": formatdate(usegmt=True),
-            "x-ms-blob-type": "BlockBlob",
-            "x-ms-blob-content-type": content_type,
-            "Content-Length": str(len(data)),
-        }
-        url = f"{self._service.url.rstrip('/')}/{container}/{quote(name)}"
-        request = HttpRequest("PUT", url, headers=headers, content=data)
-        response = self._uploads.run(request, stream=False).http_response
-        if response.status_code == 401:  # the account may be in another tenant, which the SDK can find
-            from azure.storage.blob import ContentSettings
-
-            client = self._service.get_blob_client(container, name)
-            client.upload_blob(data, overwrite=True, content_settings=ContentSettings(content_type))
-        elif response.status_code != 201:
-            raise HttpResponseError(response=response)
-
-
-def _signer(credential: Any) -> Any:
-    if isinstance(credential, AzureSasCredential):
-        return AzureSasCredentialPolicy(credential)
-    if hasattr(credential, "get_token"):
-        return BearerTokenCredentialPolicy(credential, "https://storage.azure.com/.default")
-    return credential  # of a key, the client has made a policy
+    @abstractmethod
+    def delete(self, container: str, name: str) -> None: ...
 
 
 def header_safe(content_type: str) -> str:

@@ -7,17 +7,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from azure.core.exceptions import AzureError, ClientAuthenticationError, HttpResponseError
-
 from pilotfish.runtime.errors import PilotfishError
-from pilotfish.runtime.retry_after import retry_after_seconds
 
 Result = TypeVar("Result")
 
 _WAITS = (0.1, 0.3, 0.8, 1.5)
 _BUSY_SECONDS = 40
 _BUSY_WAIT = 3
-_BUSY_CODES = ("ServerBusy", "OperationTimedOut")
 
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
@@ -33,11 +29,15 @@ class Unavailable(StorageError):
 
 
 class Busy(Unavailable):
-    """The account is throttled. `wait` is how long it asked to be left alone."""
+    """The account is throttled or locked. `wait` is how long it asked to be left alone."""
 
     def __init__(self, message: str, code: str, wait: float) -> None:
         super().__init__(message, code)
         self.wait = wait
+
+
+class Unusable(Unavailable):
+    """The store is damaged, read-only or of a newer format, so waiting will not help."""
 
 
 class Conflict(StorageError):
@@ -53,7 +53,7 @@ class BeingDeleted(Missing, Unavailable):
 
 
 def attempt(call: Callable[[], Result]) -> Result:
-    """Make a storage call, again if it fails in passing. The SDKs' own retries are off: they wait 15 s.
+    """Make a storage call, again if it fails in passing.
 
     Throttling is sat out. Other faults get a few quick tries, so that a storage that is down is reported.
     """
@@ -62,8 +62,8 @@ def attempt(call: Callable[[], Result]) -> Result:
     quick_waits, throttled = iter(_WAITS), False
     while True:
         try:
-            return _once(call)
-        except BeingDeleted:
+            return call()
+        except (BeingDeleted, Unusable):
             raise
         except Unavailable as error:
             throttled |= isinstance(error, Busy)
@@ -85,43 +85,3 @@ def patient_until(deadline: float) -> Iterator[None]:
         yield
     finally:
         _deadline.reset(token)
-
-
-def _once(call: Callable[[], Result]) -> Result:
-    try:
-        return call()
-    except HttpResponseError as error:
-        if isinstance(error, ClientAuthenticationError) and error.status_code is None:
-            raise StorageError(
-                "could not sign in to storage: run `az login`, or check the app's identity"
-            ) from error
-        headers = getattr(error.response, "headers", {})
-        wait = retry_after_seconds(headers.get("Retry-After"), time.time(), headers.get("Date"))
-        raise error_for(error.status_code or 0, _code_of(error), wait or 0) from None
-    except AzureError as error:
-        # The SDK's text is left out: it can hold a URL with a signature.
-        raise Unavailable(f"storage cannot be reached ({type(error).__name__})") from None
-
-
-def _code_of(error: HttpResponseError) -> str:
-    """The SDK leaves the code out of some errors, such as those of `create_entity`."""
-    if code := getattr(error, "error_code", None):
-        return str(getattr(code, "value", code))
-    header = getattr(error.response, "headers", {}).get("x-ms-error-code")
-    return str(header or getattr(error.error, "code", None) or "")
-
-
-def error_for(status: int, code: str, wait: float = 0) -> StorageError:
-    message = f"storage answered {status} {code}".strip()
-    if code.endswith("BeingDeleted"):
-        return BeingDeleted(f"{message}: Azure is still deleting it, so try again in a minute", code)
-    if status in (409, 412) or code == "QueueAlreadyExists":  # which comes with a 204
-        return Conflict(message, code)
-    if status == 404:
-        return Missing(message, code)
-    if status in (401, 403):
-        return StorageError(f"{message}: check the key, or the blob, queue and table data roles", code)
-    if status in (408, 429) or not 400 <= status < 500:
-        is_busy = wait or status == 429 or code in _BUSY_CODES
-        return Busy(message, code, wait) if is_busy else Unavailable(message, code)
-    return StorageError(message, code)

@@ -5,7 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pilotfish.runtime.errors import PilotfishError
-from pilotfish.storage.errors import BeingDeleted, Busy, Conflict, Missing, Unavailable, patient_until
+from pilotfish.storage.errors import (
+    BeingDeleted,
+    Busy,
+    Conflict,
+    Missing,
+    Unavailable,
+    Unusable,
+    patient_until,
+)
 from pilotfish.storage.tables import Partition, Write, new_token
 
 
@@ -30,7 +38,7 @@ class Fence:
                 with patient_until(retry_until):
                     self._send(guard, writes, token)
                 return
-            except (BeingDeleted, Busy):  # no sooner try would do better
+            except (BeingDeleted, Busy, Unusable):  # no sooner try would do better
                 raise
             except Unavailable:
                 if time.time() >= retry_until:

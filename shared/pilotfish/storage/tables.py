@@ -4,22 +4,21 @@ import random
 import secrets
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
-
-from azure.core import MatchConditions
-from azure.data.tables import EdmType, EntityProperty, TableClient, TableEntity, UpdateMode
+from typing import Any, Literal
 
 from pilotfish.runtime.meter import Meter
-from pilotfish.storage.errors import Conflict, Missing, StorageError, attempt
-from pilotfish.storage.transactions import Write as Write
-from pilotfish.storage.transactions import submit
+from pilotfish.storage.errors import Conflict, Missing, StorageError
 from pilotfish.storage.values import (
     MAX_OPERATIONS,
     MAX_TRANSACTION_BYTES,
     LimitError,
+    check_key,
+    checked_size,
 )
 
 _SWAP_SECONDS = 30
@@ -33,6 +32,55 @@ class Row(dict[str, Any]):
 
     key: str
     etag: str
+
+
+@dataclass
+class Write:
+    """`put` creates or replaces and `merge` creates or amends; `create` needs no row, the rest need one."""
+
+    action: Literal["put", "merge", "create", "replace", "amend", "delete"]
+    key: str
+    values: Mapping[str, Any] = field(default_factory=dict)
+    etag: str | None = None
+    size: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        check_key(self.key)
+        self.size = checked_size(self.values)
+
+    @property
+    def needs_a_row(self) -> bool:
+        return self.action in ("replace", "amend", "delete")
+
+    @property
+    def keeps_other_columns(self) -> bool:
+        return self.action in ("merge", "amend")
+
+
+class Table(ABC):
+    """One table of a store. One that does not exist reads as empty, and a write to it raises Missing."""
+
+    @abstractmethod
+    def create(self) -> None: ...
+
+    @abstractmethod
+    def delete(self) -> None: ...
+
+    @abstractmethod
+    def get(self, partition: str, key: str) -> Row | None: ...
+
+    @abstractmethod
+    def page(
+        self, partition: str, start: str, end: str, size: int, token: Any, columns: Sequence[str] | None
+    ) -> tuple[list[Row], Any]: ...
+
+    @abstractmethod
+    def scan(self, partition: str, size: int, token: Any) -> tuple[list[tuple[str, Row]], Any]:
+        """A page of one partition or, if that is empty, of all."""
+
+    @abstractmethod
+    def submit(self, partition: str, writes: Sequence[Write]) -> str:
+        """One transaction. Deleting an absent row fails it, unless that is its only write."""
 
 
 def new_token() -> str:
@@ -53,46 +101,28 @@ def past(prefix: str) -> str:
 
 
 class Partition:
-    def __init__(self, client: TableClient, name: str, meter: Meter, *, create_table: bool) -> None:
-        self._client = client
+    def __init__(self, table: Table, name: str, meter: Meter, *, create_table: bool) -> None:
+        self._table = table
         self._meter = meter
         self._creates_table = create_table
         self.name = name
 
     def create_table(self) -> None:
-        with suppress(Conflict):
-            attempt(self._client.create_table)
+        self._table.create()
 
     def delete_table(self) -> None:
-        with suppress(Missing):
-            attempt(self._client.delete_table)
+        self._table.delete()
 
     def get(self, key: str) -> Row | None:
-        try:
-            entity = attempt(lambda: self._client.get_entity(self.name, key))
-        except Missing:
-            return None
-        self._meter.add("rows_read")
-        return as_row(entity)
+        if (row := self._table.get(self.name, key)) is not None:
+            self._meter.add("rows_read")
+        return row
 
     def page(
         self, start: str, end: str, size: int = 1000, token: Any = None, columns: Sequence[str] | None = None
     ) -> tuple[list[Row], Any]:
         """One call's worth of rows with start <= key < end. It may be empty and still have a token."""
-        name, start, end = (text.replace("'", "''") for text in (self.name, start, end))
-        query = f"PartitionKey eq '{name}' and RowKey ge '{start}' and RowKey lt '{end}'"
-        select = None if columns is None else ["RowKey", *columns]
-
-        def read() -> tuple[list[Row], Any]:
-            pages: Any = self._client.query_entities(query, results_per_page=size, select=select).by_page(
-                token
-            )
-            return list(map(as_row, next(pages))), pages.continuation_token
-
-        try:
-            rows, following = attempt(read)
-        except Missing:
-            return [], None
+        rows, following = self._table.page(self.name, start, end, size, token, columns)
         self._meter.add("rows_read", len(rows))
         return rows, following
 
@@ -119,12 +149,12 @@ class Partition:
         if len({write.key for write in writes}) < len(writes):
             raise LimitError("a transaction cannot write one row twice")
         try:
-            return attempt(lambda: self._submit(writes))
+            return self._table.submit(self.name, writes)
         except Missing as error:
             if not self._creates_table or error.code != "TableNotFound":
                 raise
         self.create_table()
-        return attempt(lambda: self._submit(writes))
+        return self._table.submit(self.name, writes)
 
     def write_all(self, writes: Iterable[Write]) -> None:
         """Any number of writes, in order, in as few transactions as hold them."""
@@ -165,39 +195,6 @@ class Partition:
             else:
                 return swapped
         raise StorageError("a shared row is too contended to update")
-
-    def _submit(self, writes: Sequence[Write]) -> str:
-        if len(writes) > 1:
-            return submit(self._client, self.name, writes)
-        verb, entity, options = self._operation(writes[0])
-        return str((getattr(self._client, f"{verb}_entity")(entity, **options) or {}).get("etag", ""))
-
-    def _operation(self, write: Write) -> tuple[str, dict[str, Any], dict[str, Any]]:
-        entity: dict[str, Any] = {"PartitionKey": self.name, "RowKey": write.key}
-        for name, value in write.values.items():
-            if value is not None:
-                entity[name] = (value, EdmType.INT64) if type(value) is int and abs(value) >= 2**31 else value
-        if write.action == "create":
-            return "create", entity, {}
-        options: dict[str, Any] = {}
-        if write.etag:
-            options = {"etag": write.etag, "match_condition": MatchConditions.IfNotModified}
-        if write.action == "delete":
-            return "delete", entity, options
-        options["mode"] = UpdateMode.MERGE if write.action in ("merge", "amend") else UpdateMode.REPLACE
-        return "upsert" if write.action in ("put", "merge") else "update", entity, options
-
-
-def as_row(entity: TableEntity) -> Row:
-    """Azure gives null for a selected column that the row lacks."""
-    row = Row(
-        (name, value.value if isinstance(value, EntityProperty) else value)
-        for name, value in entity.items()
-        if value is not None
-    )
-    row.pop("PartitionKey", None)
-    row.key, row.etag = row.pop("RowKey"), entity.metadata.get("etag") or ""
-    return row
 
 
 def batches(writes: Iterable[Write], limit: int = MAX_OPERATIONS) -> Iterator[list[Write]]:

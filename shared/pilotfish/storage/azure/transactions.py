@@ -6,17 +6,17 @@ import math
 import re
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import formatdate
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote
 
 from azure.core.rest import HttpRequest
 from azure.data.tables import TableClient
 
-from pilotfish.storage.errors import Unavailable, error_for
-from pilotfish.storage.values import check_key, checked_size
+from pilotfish.storage.azure.calls import error_for
+from pilotfish.storage.errors import Unavailable
+from pilotfish.storage.tables import Write
 
 _METHODS = {
     "put": "PUT",
@@ -26,25 +26,9 @@ _METHODS = {
     "create": "POST",
     "delete": "DELETE",
 }
-_NEEDS_A_ROW = ("replace", "amend", "delete")
 _STATUS = re.compile(rb"^HTTP/1\.1 (\d{3})", re.MULTILINE)
 _ETAG = re.compile(rb"^ETag: *([^\r\n]+)", re.MULTILINE | re.IGNORECASE)
 _ERROR_CODE = re.compile(rb'"code" *: *"(\w+)"')
-
-
-@dataclass
-class Write:
-    """`put` creates or replaces and `merge` creates or amends; `create` needs no row, the rest need one."""
-
-    action: Literal["put", "merge", "create", "replace", "amend", "delete"]
-    key: str
-    values: Mapping[str, Any] = field(default_factory=dict)
-    etag: str | None = None
-    size: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        check_key(self.key)
-        self.size = checked_size(self.values)
 
 
 def submit(client: TableClient, partition: str, writes: Sequence[Write]) -> str:
@@ -91,7 +75,7 @@ def _operation(table_url: str, partition: str, write: Write, common_headers: str
         common_headers,
         f"Accept: application/json{metadata}",
     ]
-    if write.etag or action in _NEEDS_A_ROW:
+    if write.etag or write.needs_a_row:
         lines.append(f"If-Match: {write.etag or '*'}")
     if action == "delete":
         return "\r\n".join([*lines, "", ""])

@@ -12,8 +12,9 @@ MAIN_SETTING = "AzureWebJobsStorage"
 SERVICES = ("blob", "queue", "table")
 
 # Azurite's account and key are public, and the same everywhere.
-_EMULATOR_ACCOUNT = "devstoreaccount1"
-_EMULATOR_KEY = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+EMULATOR_ACCOUNT = "devstoreaccount1"
+EMULATOR_KEY = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+EMULATOR_PORTS = {"blob": 10000, "queue": 10001, "table": 10002}
 _BASE64 = re.compile(r"([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 
 
@@ -29,7 +30,7 @@ class Connection:
     @property
     def is_emulator(self) -> bool:
         host = urlsplit(self.endpoints["table"]).hostname or ""
-        return self.account == _EMULATOR_ACCOUNT or host == "::1" or host.startswith("127.")
+        return self.account == EMULATOR_ACCOUNT or host == "::1" or host.startswith("127.")
 
     def __str__(self) -> str:
         if self.is_emulator:
@@ -49,9 +50,9 @@ class Connection:
         pairs = (part.partition("=") for part in text.split(";"))
         parts = {name.strip().lower(): value.strip() for name, _, value in pairs}
         if parts.get("usedevelopmentstorage", "").lower() == "true":
-            ports = zip(SERVICES, (10000, 10001, 10002), strict=True)
-            local = {service: f"http://127.0.0.1:{port}/{_EMULATOR_ACCOUNT}" for service, port in ports}
-            return cls(_EMULATOR_ACCOUNT, local, _EMULATOR_KEY)
+            ports = EMULATOR_PORTS.items()
+            local = {service: f"http://127.0.0.1:{port}/{EMULATOR_ACCOUNT}" for service, port in ports}
+            return cls(EMULATOR_ACCOUNT, local, EMULATOR_KEY)
         account, key = parts.get("accountname", ""), parts.get("accountkey")
         signature = parts.get("sharedaccesssignature")
         if not (account and key) and not signature:
@@ -87,6 +88,13 @@ class Connection:
             managed_identity=managed or "identity_endpoint" in values,
             client_id=values.get(f"{setting}__clientid"),
         )
+
+
+def emulator_string(endpoints: Mapping[str, str], account: str) -> str:
+    """A connection string with Azurite's public key."""
+    scheme = urlsplit(endpoints["blob"]).scheme
+    parts = [f"DefaultEndpointsProtocol={scheme}", f"AccountName={account}", f"AccountKey={EMULATOR_KEY}"]
+    return ";".join(parts + [f"{service.title()}Endpoint={url}" for service, url in endpoints.items()])
 
 
 def _account_in(endpoints: Mapping[str, str]) -> str:

@@ -10,7 +10,7 @@ from urllib3.connection import HTTPConnection
 
 from pilotfish.runtime.meter import Meter
 from pilotfish.runtime.silence import awaiting_storage
-from pilotfish.storage.connection import Connection
+from pilotfish.storage.azure.connection import Connection
 
 _KEPT_CONNECTIONS = 48  # for each service; a call never waits for one
 _CONNECT_SECONDS = 3

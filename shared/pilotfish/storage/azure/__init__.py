@@ -1,0 +1,1 @@
+"""The store in an Azure account or in Azurite, and the only importer of the storage SDKs."""

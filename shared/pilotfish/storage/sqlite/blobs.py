@@ -1,0 +1,203 @@
+"""Blobs: small ones compressed in the database, and large ones as files beside it."""
+
+import os
+import shutil
+import sqlite3
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from isal import isal_zlib
+from isal.igzip_lib import IsalError
+
+from pilotfish.runtime.meter import Meter
+from pilotfish.storage.blobs import Blobs, header_safe
+from pilotfish.storage.errors import Missing, attempt
+from pilotfish.storage.sqlite.collections import CONTAINERS
+from pilotfish.storage.sqlite.database import Database
+from pilotfish.storage.sqlite.faults import Damaged, DiskFull
+from pilotfish.storage.sqlite.folder import flush_folder
+from pilotfish.storage.tables import new_token
+from pilotfish.storage.values import LimitError
+
+_MAX_NAME_LENGTH = 1024
+_MAX_INLINE_BYTES = 256 * 1024  # compressed. From about here a flushed file is as quick
+_MAX_COMPRESSED_BYTES = 4 * 2**20
+_UNNAMED_FILE_SECONDS = 3600  # a younger one may be waiting for its row
+_THE_BLOB = f"collection = {CONTAINERS.id_query} AND name = ?"
+
+
+class _Stored(NamedTuple):
+    content_type: str
+    size: int
+    checksum: int
+    file: str | None  # under the folder of files, in one for its container
+    data: bytes | None
+
+
+class SqliteBlobs(Blobs):
+    def __init__(self, database: Database, meter: Meter) -> None:
+        self._database, self._meter = database, meter
+        self._files = database.store / "blobs"
+
+    def create_container(self, container: str) -> None:
+        self._meter.add("calls.blob")
+        CONTAINERS.create(self._database, container)
+
+    def delete_container(self, container: str) -> None:
+        self._meter.add("calls.blob")
+        CONTAINERS.delete(self._database, container)
+        self._delete_unused_folders()
+
+    def has_container(self, container: str) -> bool:
+        self._meter.add("calls.blob_read")
+        return CONTAINERS.exists(self._database, container)
+
+    def containers(self) -> list[str]:
+        self._meter.add("calls.blob_read")
+        return CONTAINERS.names(self._database)
+
+    def put(self, container: str, name: str, data: bytes, content_type: str) -> None:
+        self._meter.add("calls.blob")
+        if not 0 < len(name) <= _MAX_NAME_LENGTH:
+            raise LimitError(f"a blob's name has 1 to {_MAX_NAME_LENGTH} characters")
+        packed = isal_zlib.compress(data, 2) if len(data) <= _MAX_COMPRESSED_BYTES else data
+        blob = _Stored(header_safe(content_type), len(data), isal_zlib.crc32(data), None, packed)
+        if len(packed) > _MAX_INLINE_BYTES:
+            blob = blob._replace(file=attempt(lambda: self._write_file(container, data)), data=None)
+
+        def insert(connection: sqlite3.Connection) -> bool:
+            sql = f"INSERT OR IGNORE INTO blobs VALUES ({CONTAINERS.id_query}, ?, ?, ?, ?, ?, ?)"
+            return connection.execute(sql, (container, name, *blob)).rowcount > 0
+
+        def overwrite(connection: sqlite3.Connection) -> str | None:
+            CONTAINERS.id_of(connection, container)
+            old_file = _delete_row(connection, container, name)
+            insert(connection)
+            return old_file
+
+        try:
+            if not self._database.write(insert, flush=False):
+                self._delete_file(self._database.write(overwrite))
+        except (Missing, DiskFull):
+            self._delete_file(blob.file)
+            raise
+
+    def get(self, container: str, name: str, offset: int | None = None, length: int | None = None) -> bytes:
+        return self._read(container, name, offset or 0, length)[0]
+
+    def get_with_type(self, container: str, name: str) -> tuple[bytes, str]:
+        return self._read(container, name, 0, None)
+
+    def names(self, container: str, marker: str, size: int) -> tuple[list[str], str]:
+        self._meter.add("calls.blob_read")
+
+        def read(connection: sqlite3.Connection) -> list[str]:
+            sql = "SELECT name FROM blobs WHERE collection = ? AND name >= ? ORDER BY name LIMIT ?"
+            found = connection.execute(sql, (CONTAINERS.id_of(connection, container), marker, size + 1))
+            return [name for (name,) in found]
+
+        names = self._database.read(read)
+        return names[:size], "".join(names[size:])
+
+    def delete(self, container: str, name: str) -> None:
+        self._meter.add("calls.blob")
+        # A file goes only after a flush, or a power cut could bring its row back without it.
+        has_file = self._database.select(
+            f"SELECT 1 FROM blobs WHERE {_THE_BLOB} AND file NOTNULL", container, name
+        )
+        change = partial(_delete_row, container=container, name=name)
+        self._delete_file(self._database.write(change, flush=bool(has_file)))
+
+    def delete_leftovers(self) -> None:
+        """Files that no row names, which a killed process left."""
+        self._delete_unused_folders()
+        with self._database.noting_faults():
+            old = [path for path in self._files.glob("*/*") if _age(path) > _UNNAMED_FILE_SECONDS]
+        named = set(self._database.select("SELECT file FROM blobs WHERE file NOTNULL") if old else ())
+        for file in (f"{path.parent.name}/{path.name}" for path in old):
+            if (file,) not in named:
+                self._delete_file(file)
+
+    def _read(self, container: str, name: str, offset: int, length: int | None) -> tuple[bytes, str]:
+        self._meter.add("calls.blob_read")
+        blob = self._find(container, name)
+        with self._database.noting_faults():
+            while (data := self._contents(blob, offset, length)) is None:
+                if blob == (blob := self._find(container, name)):  # so it was not replaced meanwhile
+                    raise Damaged(
+                        self._database.folder, f"a blob of {container} is lost or fails its checksum"
+                    )
+        return data, blob.content_type
+
+    def _find(self, container: str, name: str) -> _Stored:
+        sql = f"SELECT content_type, size, checksum, file, data FROM blobs WHERE {_THE_BLOB}"
+        for found in self._database.select(sql, container, name):
+            return _Stored(*found)
+        if CONTAINERS.exists(self._database, container):
+            raise Missing("storage answered BlobNotFound", "BlobNotFound")
+        raise CONTAINERS.missing()
+
+    def _contents(self, blob: _Stored, offset: int, length: int | None) -> bytes | None:
+        """None if they are not as they were written."""
+        if blob.file is None:
+            with suppress(IsalError, TypeError):
+                data = isal_zlib.decompress(blob.data or b"")  # which checks them
+                return data[offset : None if length is None else offset + length]
+            return None
+        with suppress(FileNotFoundError), (self._files / blob.file).open("rb") as file:
+            if os.fstat(file.fileno()).st_size == blob.size:
+                file.seek(offset)
+                data = file.read(length)
+                return data if len(data) < blob.size or isal_zlib.crc32(data) == blob.checksum else None
+        return None
+
+    def _write_file(self, container: str, data: bytes) -> str:
+        folder = self._files / str(self._database.read(lambda each: CONTAINERS.id_of(each, container)))
+        path = folder / new_token()
+        with self._database.noting_faults():
+            if not folder.exists():
+                folder.mkdir(parents=True, exist_ok=True)
+                flush_folder(self._files)
+                flush_folder(self._database.store)
+            try:
+                with path.open("xb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                flush_folder(folder)
+            except OSError:
+                path.unlink(missing_ok=True)
+                raise
+        return f"{folder.name}/{path.name}"
+
+    def _delete_file(self, file: str | None) -> None:
+        if file:
+            with suppress(OSError):  # as while Windows reads it; `delete_leftovers` gets it later
+                (self._files / file).unlink()
+
+    def _delete_unused_folders(self) -> None:
+        with self._database.noting_faults():
+            folders = list(self._files.glob("*"))  # first, since a container's row comes before its folder
+            in_use = {
+                str(id) for (id,) in self._database.select("SELECT id FROM collections WHERE name NOTNULL")
+            }
+            for folder in folders:
+                if folder.name.isdigit() and folder.name not in in_use:
+                    with suppress(FileNotFoundError):
+                        shutil.rmtree(folder)
+
+
+def _delete_row(connection: sqlite3.Connection, container: str, name: str) -> str | None:
+    """Returns the blob's file, if it had one."""
+    found = connection.execute(f"SELECT file FROM blobs WHERE {_THE_BLOB}", (container, name)).fetchall()
+    connection.execute(f"DELETE FROM blobs WHERE {_THE_BLOB}", (container, name))
+    return found[0][0] if found else None
+
+
+def _age(path: Path) -> float:
+    with suppress(FileNotFoundError):
+        return time.time() - path.stat().st_mtime
+    return 0

@@ -1,0 +1,212 @@
+"""One process's connections to the database: a few that read, and one on which all its threads write."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pilotfish.runtime.silence import awaiting_storage
+from pilotfish.storage.errors import Result, StorageError, Unavailable, Unusable, attempt
+from pilotfish.storage.sqlite.faults import Damaged, DiskFull, NewerFormat, ReadOnly, explained, is_full
+from pilotfish.storage.sqlite.folder import DATABASE_FILE, SCHEMA_VERSION, store_in
+
+_READERS = 4
+_LOCK_SECONDS = 2  # for each try
+_FULL_SECONDS = 15  # a write that found no room counts for this long, since smaller ones may still fit
+_SETTINGS = """
+PRAGMA fullfsync = ON;  -- or macOS leaves a flush in the drive's cache
+PRAGMA secure_delete = FAST;
+PRAGMA journal_size_limit = 8388608;
+"""
+
+
+@dataclass
+class _Change:
+    apply: Callable[[sqlite3.Connection], Any]
+    flush: bool
+    outcome: Future[Any] = field(default_factory=Future)
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder  # as the user named it, for messages
+        self.store = store_in(folder).resolve()
+        self._path = self.store / DATABASE_FILE
+        self._inode: int | None = None
+        self._fault: Unusable | None = None
+        self._full_until = 0.0
+        self._idle_readers: list[sqlite3.Connection] = []
+        self._reading = threading.Semaphore(_READERS)
+        self._writer: sqlite3.Connection | None = None
+        self._writing = False
+        self._waiting: list[_Change] = []
+        self._turn = threading.Condition()
+        self.read(self._check_format)
+
+    def read(self, query: Callable[[sqlite3.Connection], Result]) -> Result:
+        return attempt(partial(self._read, query))
+
+    def select(self, sql: str, *parameters: object) -> list[Any]:
+        return self.read(lambda connection: connection.execute(sql, parameters).fetchall())
+
+    def write(self, change: Callable[[sqlite3.Connection], Result], *, flush: bool = True) -> Result:
+        """One transaction. `change` may raise a StorageError only before it has changed anything.
+
+        Without `flush` it is safe from a crash of this process, and reaches the disk with the next flush.
+        """
+        with awaiting_storage():
+            result: Result = attempt(lambda: self._write(_Change(change, flush)))
+        return result
+
+    def check(self) -> None:
+        """Raises what keeps the store from working, or has lately."""
+        if self._fault:
+            raise self._fault
+        self.read(self._check_format)
+        with self.noting_faults():
+            self._check_file()
+            self._check_access()
+        if time.monotonic() < self._full_until or is_full(self.store):
+            raise DiskFull(self.folder)
+
+    def rebuild(self) -> None:
+        """Deleted rows can leave copies in the gaps of pages and in the log. This writes both anew."""
+
+        def vacuum() -> None:
+            with self.noting_faults(), closing(self._connect()) as connection:
+                connection.execute("VACUUM")
+
+        def empty_log() -> None:
+            with self.noting_faults(), closing(self._connect()) as connection:
+                if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    raise Unavailable(f"another program keeps the store in {self.folder} busy")
+
+        try:
+            attempt(vacuum)
+        finally:
+            attempt(empty_log)
+
+    def close(self) -> None:
+        """The last process to close folds the log into the database."""
+        with self._turn:
+            self._turn.wait_for(lambda: not self._writing)
+            connections, self._idle_readers = [*self._idle_readers, self._writer], []
+            self._writer = None
+        for connection in filter(None, connections):
+            connection.close()
+
+    @contextmanager
+    def noting_faults(self) -> Iterator[None]:
+        """Explains them, and keeps them for `check`."""
+        try:
+            with explained(self.folder):
+                yield
+        except Unusable as fault:
+            self._fault = fault
+            raise
+        except DiskFull:
+            self._full_until = time.monotonic() + _FULL_SECONDS
+            raise
+
+    def _read(self, query: Callable[[sqlite3.Connection], Result]) -> Result:
+        with self._reading, self.noting_faults():
+            try:
+                connection = self._idle_readers.pop()
+            except IndexError:
+                connection = self._connect()
+            try:
+                return query(connection)
+            finally:
+                self._idle_readers.append(connection)
+
+    def _write(self, change: _Change) -> Any:
+        """A flush costs far more than a row, so whoever goes next commits the changes of all who wait."""
+        with self._turn:
+            self._waiting.append(change)
+            self._turn.wait_for(lambda: change.outcome.done() or not self._writing)
+            if change.outcome.done():
+                return change.outcome.result()
+            changes, self._waiting, self._writing = self._waiting, [], True
+        failure: StorageError = Unavailable("a write was interrupted")
+        try:
+            with self.noting_faults():
+                self._commit(changes)
+        except StorageError as error:
+            failure = error
+        finally:
+            with self._turn:
+                for each in changes:
+                    if not each.outcome.done():
+                        each.outcome.set_exception(failure)
+                self._writing = False
+                self._turn.notify_all()
+        return change.outcome.result()
+
+    def _commit(self, changes: list[_Change]) -> None:
+        connection = self._writer = self._writer or self._connect()
+        self._check_file()
+        connection.execute(
+            f"PRAGMA synchronous = {'FULL' if any(each.flush for each in changes) else 'NORMAL'}"
+        )
+        answers = []
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+            for change in changes:
+                try:
+                    answers.append(partial(change.outcome.set_result, change.apply(connection)))
+                except Unusable:
+                    raise
+                except StorageError as refusal:
+                    answers.append(partial(change.outcome.set_exception, refusal))
+            connection.commit()
+        finally:
+            connection.rollback()
+        for answer in answers:
+            answer()
+
+    def _connect(self) -> sqlite3.Connection:
+        self._check_file()
+        self._check_access()
+        connection = sqlite3.connect(
+            f"{self._path.as_uri()}?mode=rw",
+            _LOCK_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=True,
+        )
+        try:
+            connection.executescript(_SETTINGS)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _check_file(self) -> None:
+        """SQLite would take an emptied file for a new store, and go on writing to a deleted one."""
+        try:
+            found = self._path.stat()
+        except FileNotFoundError:
+            raise Damaged(self.folder, f"{DATABASE_FILE} is missing") from None
+        if not found.st_size:
+            raise Damaged(self.folder, f"{DATABASE_FILE} is empty")
+        self._inode = self._inode or found.st_ino
+        if found.st_ino != self._inode:
+            raise Unusable(f"the store in {self.folder} was replaced while in use: start again")
+
+    def _check_access(self) -> None:
+        if not all(os.access(path, os.W_OK) for path in (self.store, self._path)):
+            raise ReadOnly(self.folder)
+
+    def _check_format(self, connection: sqlite3.Connection) -> None:
+        [(version,)] = connection.execute("PRAGMA user_version").fetchall()
+        if version > SCHEMA_VERSION:
+            raise NewerFormat(self.folder)
+        if version < 1:
+            raise Damaged(self.folder, f"{DATABASE_FILE} is not Pilotfish's database")

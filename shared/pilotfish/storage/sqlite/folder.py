@@ -1,0 +1,100 @@
+"""The files of the built-in store: where they are, who may read them, and how they come to be."""
+
+import os
+import shutil
+import sqlite3
+import sys
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from pilotfish.storage.sqlite.faults import explained
+
+SCHEMA_VERSION = 1
+DATABASE_FILE = "pilotfish.db"
+
+_STORE = "store"
+_OUR_FILES = (_STORE, "azurite.", "__azurite_db_", "__blobstorage__", "__queuestorage__")
+_SCHEMA = f"""
+PRAGMA auto_vacuum = FULL;
+PRAGMA user_version = {SCHEMA_VERSION};
+-- Tables, containers and queues. One with no name is being deleted.
+CREATE TABLE collections (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, name TEXT COLLATE NOCASE, UNIQUE (kind, name)
+);
+CREATE TABLE rows (
+    collection INTEGER NOT NULL, partition TEXT NOT NULL, key TEXT NOT NULL, etag TEXT NOT NULL,
+    checksum INTEGER NOT NULL, data TEXT NOT NULL, UNIQUE (collection, partition, key)
+);
+CREATE TABLE blobs (
+    collection INTEGER NOT NULL, name TEXT NOT NULL, content_type TEXT NOT NULL, size INTEGER NOT NULL,
+    checksum INTEGER NOT NULL, file TEXT, data BLOB, UNIQUE (collection, name)
+);
+CREATE TABLE messages (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, collection INTEGER NOT NULL, inserted_at REAL NOT NULL,
+    visible_at REAL NOT NULL, dequeue_count INTEGER NOT NULL, receipt TEXT NOT NULL, text TEXT NOT NULL
+);
+CREATE INDEX visible_messages ON messages (collection, visible_at);
+PRAGMA journal_mode = WAL;
+"""
+
+
+def store_in(folder: Path) -> Path:
+    return folder / _STORE
+
+
+def create_store(folder: Path, fill: Callable[[Path], None] = lambda draft: None) -> bool:
+    """Returns False if there is one. `fill` gets a data folder of its own, whose store then moves in.
+
+    A store appears whole or not at all, so one that lacks its database is damaged, and never new.
+    """
+    with explained(folder):
+        if store_in(folder).exists():
+            return False
+        from filelock import FileLock
+
+        make_private(folder)
+        with FileLock(folder / f"{_STORE}.lock"):
+            if store_in(folder).exists():
+                return False
+            draft = folder / f"{_STORE}.new"
+            shutil.rmtree(draft, ignore_errors=True)  # what a killed command left
+            try:
+                draft.mkdir(0o700)
+                _create_database(store_in(draft))
+                fill(draft)
+                flush_folder(store_in(draft))
+                store_in(draft).rename(store_in(folder))
+                flush_folder(folder)
+                flush_folder(folder.resolve().parent)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    return True
+
+
+def _create_database(store: Path) -> None:
+    store.mkdir(0o700)
+    (store / DATABASE_FILE).touch(0o600)  # SQLite gives its other files the same mode
+    with closing(sqlite3.connect(store / DATABASE_FILE, isolation_level=None)) as connection:
+        connection.executescript(_SCHEMA)
+
+
+def make_private(folder: Path) -> None:
+    """Creates it if need be. In a folder that holds other things too, only our own files are touched."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    entries = list(folder.iterdir())
+    ours = [entry for entry in entries if entry.name.startswith(_OUR_FILES)]
+    for path in [folder] if ours == entries else ours:
+        with suppress(OSError):  # it is another user's, or the file system has no modes
+            if (mode := path.stat().st_mode) & 0o077:
+                path.chmod(mode & 0o700)
+
+
+def flush_folder(folder: Path) -> None:
+    """So that a new name in it outlives a power cut."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
