@@ -147,7 +147,7 @@ def test_it_stops_when_azurite_is_full(cli, web):
     cli.env |= {"PILOTFISH_AZURITE_ROWS": "3", "PILOTFISH_LEASE_SECONDS": "3"}
     assert "crawling has stopped" in cli("crawl", site(web, "a", 200), "--delay", 0.1, status=1).stderr
     assert len(page_hits(web)) < 200
-    assert "Use --account" in cli("crawl", site(web, "b", 1), status=1).stderr
+    assert "Move to the built-in store" in cli("crawl", site(web, "b", 1), status=1).stderr
     assert web.hits("b") == []
 
 

@@ -83,9 +83,16 @@ def test_a_bad_settings_file_is_named(bare_cli, content, problem):
     assert problem in bare_cli("proxies", "off", status=2).stderr
 
 
-def test_without_node_it_says_so_in_one_line(bare_cli):
+def test_a_crawl_needs_neither_node_nor_a_storage_sdk(bare_cli, web):
+    bare_cli.env |= {"PATH": str(bare_cli.folder), "PYTHONPROFILEIMPORTTIME": "1"}
+    done = bare_cli("crawl", site(web, "a", 2), "--delay", 0)
+    assert "3 visited" in done.stdout and "| azure.functions" in re.sub(" +", " ", done.stderr)
+    assert not re.search(r" azure\.(core|data|storage|identity)", done.stderr)
+
+
+def test_without_node_storage_says_so_in_one_line(bare_cli):
     bare_cli.env["PATH"] = str(bare_cli.folder)
-    (line,) = bare_cli("crawl", "http://a.localhost/", "--instances", 2, status=1).stderr.splitlines()
+    (line,) = bare_cli("storage", status=1).stderr.splitlines()
     assert "needs Node.js" in line
 
 

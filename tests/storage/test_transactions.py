@@ -9,6 +9,7 @@ from azure.data.tables import TableClient, TableTransactionError
 
 from pilotfish.storage.azure.account import AzureAccount
 from pilotfish.storage.azure.connection import Connection
+from pilotfish.storage.azure.tables import _operation
 from pilotfish.storage.tables import Write
 from tests.support.fault_proxy import FaultProxy
 
@@ -59,5 +60,5 @@ def test_a_transaction_is_sent_as_the_sdk_sends_it(connection_string):
             TableClient.from_connection_string(proxy.connection, "Rows") as table,
             suppress(TableTransactionError),
         ):
-            table.submit_transaction([rows._operation(write) for write in writes])
+            table.submit_transaction([_operation(rows.name, write) for write in writes])
         assert comparable(ours) == comparable(proxy.log[-1]) and ours is not proxy.log[-1]

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from pilotfish.cli.terminal import complain, say
-from pilotfish.local import storage
 from pilotfish.runtime.silence import watching_storage
 
 if TYPE_CHECKING:
@@ -26,6 +25,8 @@ def open_fleet(
     account: str | None, *, runs_here: bool = False, quiet: bool = False, gives_up: bool = False
 ) -> Iterator[Fleet]:
     """It says when storage is silent. With `gives_up`, for a command that only reports, it then ends."""
+    from pilotfish.local import storage
+
     told = False
 
     def on_silence(seconds: float) -> None:

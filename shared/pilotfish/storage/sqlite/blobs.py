@@ -4,13 +4,13 @@ import os
 import shutil
 import sqlite3
 import time
+import zlib
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 from pilotfish.runtime.meter import Meter
 from pilotfish.storage.blobs import Blobs, header_safe
@@ -143,8 +143,8 @@ class SqliteBlobs(Blobs):
     def _contents(self, blob: _Stored, offset: int, length: int | None) -> bytes | None:
         """None if they are not as they were written."""
         if blob.file is None:
-            with suppress(IsalError, TypeError):
-                data = isal_zlib.decompress(blob.data or b"")  # which checks them
+            with suppress(zlib.error, TypeError):
+                data = zlib.decompress(blob.data or b"")  # which checks them
                 return data[offset : None if length is None else offset + length]
             return None
         with suppress(FileNotFoundError), (self._files / blob.file).open("rb") as file:

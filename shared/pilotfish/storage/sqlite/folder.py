@@ -34,7 +34,7 @@ CREATE TABLE messages (
     id INTEGER PRIMARY KEY AUTOINCREMENT, collection INTEGER NOT NULL, inserted_at REAL NOT NULL,
     visible_at REAL NOT NULL, dequeue_count INTEGER NOT NULL, receipt TEXT NOT NULL, text TEXT NOT NULL
 );
-CREATE INDEX visible_messages ON messages (collection, visible_at);
+CREATE INDEX queued_messages ON messages (collection);
 PRAGMA journal_mode = WAL;
 """
 

@@ -17,7 +17,7 @@ _MAX_MESSAGE_BYTES = 64 * 1024
 _MAX_HIDDEN_SECONDS = 7 * 86400
 _VISIBLE = f"""
 SELECT id, text, dequeue_count, inserted_at FROM messages
-WHERE collection = {QUEUES.id_query} AND visible_at <= ? ORDER BY visible_at, id LIMIT ?
+WHERE collection = {QUEUES.id_query} AND visible_at <= ? ORDER BY id LIMIT ?
 """
 _TAKE = "UPDATE messages SET visible_at = ?, receipt = ?, dequeue_count = dequeue_count + 1 WHERE id = ?"
 _RECEIVED = f"collection = {QUEUES.id_query} AND id = ? AND receipt = ?"
@@ -100,4 +100,4 @@ class SqliteQueues(Queues):
 def _hidden_until(seconds: float) -> float:
     if not 0 <= seconds <= _MAX_HIDDEN_SECONDS:
         raise LimitError("a queue message can be hidden for at most 7 days")
-    return time.time() + int(seconds)
+    return time.time() + int(seconds) if seconds >= 1 else 0  # even if the clock steps back
