@@ -192,7 +192,7 @@ def test_it_stops_before_azurite_is_full(idle_rig, web):
     wait_until(lambda: idle_rig.holdings() == {"": 1} and not idle_rig.domains()[0].busy_until)
     wait_until(lambda: web.open_connections == 0)
     assert 50 <= len(fetched(web)) < 2000
-    assert "--account" in fleet_status(idle_rig.new_fleet("user"))["warnings"][0]
+    assert "Move to the built-in store" in fleet_status(idle_rig.new_fleet("user"))["warnings"][0]
 
 
 def test_adding_a_paused_target_again_fetches_it(idle_rig, web):
