@@ -1,3 +1,4 @@
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -62,6 +63,28 @@ def test_fifty_fresh_processes_of_six_requests_use_100_proxies_evenly(connection
     picked = in_processes(pick_hosts, [(connection_string, 6, threads) for threads in (1, 6) * 25], 2)
     loads = Counter(host for hosts in picked for host in hosts)
     assert list(loads.values()) == [3] * 100
+
+
+class PreemptedLock:
+    """The first thread to release it gets no further until `meanwhile` has run."""
+
+    def __init__(self, meanwhile):
+        self._lock, self._waiting = threading.Lock(), [meanwhile]
+        self.acquire = self._lock.acquire
+
+    def release(self):
+        self._lock.release()
+        if self._waiting:
+            self._waiting.pop()()
+
+
+def test_no_ticket_is_reserved_for_a_thread_that_has_had_its_own(connection_string):
+    rows = fleet_on(connection_string).proxies.rows
+    tickets, drawn = Tickets(rows, 1000), []
+    tickets._lock = PreemptedLock(lambda: drawn.append(tickets.draw(100)))
+    drawn.append(tickets.draw(100))
+    drawn.append(Tickets(rows, 1000).draw(100))
+    assert sorted(drawn) == [0, 1, 2]
 
 
 def test_a_proxy_without_a_limit_costs_no_storage_call_per_request(faults):

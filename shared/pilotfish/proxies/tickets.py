@@ -24,22 +24,22 @@ class Tickets:
         self._drawn = 0
 
     def draw(self, list_length: int = 1, *, may_block: bool = True) -> int:
-        self._waiting.append(None)
+        if may_block:
+            self._waiting.append(None)
+        if not self._lock.acquire(may_block):
+            raise WouldBlock
         try:
-            if not self._lock.acquire(may_block):
+            if not self._left and not may_block:
                 raise WouldBlock
-            try:
-                if not self._left and not may_block:
-                    raise WouldBlock
-                if not self._left:
-                    self._reserve(self._block_size(list_length))
-                ticket, self._next = self._next, (self._next + 1) % WRAP
-                self._left, self._drawn = self._left - 1, self._drawn + 1
-                return ticket
-            finally:
-                self._lock.release()
+            if not self._left:
+                self._reserve(self._block_size(list_length))
+            ticket, self._next = self._next, (self._next + 1) % WRAP
+            self._left, self._drawn = self._left - 1, self._drawn + 1
+            return ticket
         finally:
-            self._waiting.pop()
+            if may_block:  # under the lock, or the next thread could reserve a ticket for this one too
+                self._waiting.pop()
+            self._lock.release()
 
     def _block_size(self, list_length: int) -> int:
         """Grows with use, so that a process which ends soon wastes few tickets and skews nothing."""
