@@ -2,6 +2,11 @@
 
 const SVG_TAGS = new Set(["svg", "g", "rect", "line", "path", "title"]);
 
+// A view makes a form once, with a key, and names it in each drawing. To move it there would take the
+// focus from it, so while a drawing is made, an element that is on the page is named by a stand-in.
+const originals = new WeakMap(); // by stand-in
+let isDrawing = false;
+
 /** An element, as in h("p.quiet", { title: "…" }, "text"). Null, undefined and false are left out. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -14,18 +19,43 @@ export function h(selector, ...children) {
     if (name.startsWith("on")) element[name] = value;
     else if (isGiven(value)) setAttribute(element, name, value);
   }
-  element.append(...children.flat(Infinity).filter((child) => isGiven(child) && child !== ""));
+  element.append(...children.flat(Infinity).filter((child) => isGiven(child) && child !== "").map(orStandIn));
   return element;
 }
 
-/** Changes only what differs, so that a refresh keeps the focus, the selection and what is typed. */
-export function patch(parent, wanted) {
+/** Shows what `draw` returns. It changes only what differs, which keeps the focus, the selection and what is typed. */
+export function patch(parent, draw) {
+  const wasDrawing = isDrawing;
+  let wanted;
+  isDrawing = true;
+  try {
+    wanted = draw().flat().filter(Boolean).map(orStandIn);
+  } finally {
+    isDrawing = wasDrawing;
+  }
+  updateChildren(parent, wanted);
+}
+
+function orStandIn(node) {
+  if (!isDrawing || !node.isConnected) return node;
+  const standIn = document.createElement("template");
+  originals.set(standIn, node);
+  return standIn;
+}
+
+function withOriginals(fresh) {
+  for (const standIn of fresh.querySelectorAll?.("template") ?? []) standIn.replaceWith(originals.get(standIn));
+  return fresh;
+}
+
+function updateChildren(parent, wanted) {
   const keyed = new Map([...parent.children].filter(keyOf).map((child) => [keyOf(child), child]));
   const unkeyed = [...parent.childNodes].filter((child) => !keyOf(child));
   const nodes = wanted.map((fresh) => {
+    if (originals.has(fresh)) return originals.get(fresh);
     const old = keyOf(fresh) ? keyed.get(keyOf(fresh)) : unkeyed.shift();
     keyed.delete(keyOf(fresh));
-    return old?.nodeName === fresh.nodeName ? update(old, fresh) : fresh;
+    return old?.nodeName === fresh.nodeName ? update(old, fresh) : withOriginals(fresh);
   });
   const kept = new Set(nodes);
   for (const child of [...parent.childNodes]) if (!kept.has(child)) child.remove();
@@ -51,7 +81,6 @@ export function gliding(root, change) {
 }
 
 function update(old, fresh) {
-  if (old === fresh) return old; // a form that its view made once
   if (old.nodeType === Node.TEXT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return old;
@@ -65,7 +94,7 @@ function update(old, fresh) {
   old.onclick = fresh.onclick;
   old.oninput = fresh.oninput;
   const { value, checked } = fresh;
-  patch(old, [...fresh.childNodes]);
+  updateChildren(old, [...fresh.childNodes]);
   // Once a control has been used, its attributes no longer say what it shows.
   if (old.type === "checkbox") old.checked = checked;
   else if (old.matches("input, select") && old !== document.activeElement) old.value = value;

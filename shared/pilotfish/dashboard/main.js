@@ -75,8 +75,8 @@ function draw() {
   const failure = errors.find((error) => error.status !== 400 && error.status !== 404);
   const hasData = view.feeds.some((feed) => feed.data);
   showTrouble(failure, hasData);
-  const nodes = mistake ? notFound(mistake) : failure && !hasData && view.feeds.length ? [] : view.draw();
-  gliding(main, () => patch(main, nodes.flat().filter(Boolean)));
+  const nodes = () => (mistake ? notFound(mistake) : failure && !hasData && view.feeds.length ? [] : view.draw());
+  gliding(main, () => patch(main, nodes));
   document.title = `${mistake ? "Not found" : shown(view.title(), 80)} · Pilotfish`;
   if (scrollBack && view.feeds.every((feed) => feed.data !== undefined)) {
     scrollTo(0, scrollBack);

@@ -103,7 +103,7 @@ export function trials(controls, draft, target) {
     page = answers.preview?.data ?? page;
     const shownOr = (name, show, idle) =>
       h("div.stack", { "aria-live": "polite" }, answers[name] ? answered(answers[name], show) : h("p.quiet", idle));
-    const cards = [
+    const cards = () => [
       card(
         "Preview",
         button("Preview", () => preview()),
@@ -124,7 +124,7 @@ export function trials(controls, draft, target) {
           shownOr("past", past, "See which alerts these rules would have sent."),
         ),
     ];
-    patch(panel, cards.filter(Boolean));
+    patch(panel, cards);
   }
 
   draw();
