@@ -5,6 +5,7 @@ import time
 import pytest
 
 from pilotfish.state.lease import LEASE_KEY, state_in
+from tests.fleet.timed_web import TimedWeb
 from tests.support.judge import most_at_once, shortest_gap
 from tests.support.rig import fetched, tree
 from tests.support.waiting import wait_until
@@ -12,8 +13,26 @@ from tests.support.web import Reply
 
 HOSTS = "abcdef"
 INSTANCES = ("one", "two", "three")
-# The server's threads note a request's arrival a little late, and not all equally so.
+# Requests do not all take equally long to arrive.
 CLOCK_SLACK = 0.05
+# Its import of the crawler starts, and never ends.
+SLOW_IMPORT = """
+import pathlib, sys, threading
+
+class Finder:
+    def find_spec(self, name, *_):
+        if name == "pilotfish.engine.crawler":
+            pathlib.Path("importing").touch()
+            threading.Event().wait()
+
+sys.meta_path.insert(0, Finder())
+"""
+
+
+@pytest.fixture
+def web():
+    with TimedWeb() as server:
+        yield server
 
 
 def serve_by_name(rig, *names):
@@ -73,6 +92,14 @@ def test_a_clean_stop_hands_over_without_waiting_for_the_lease(rig, web):
     wait_until(lambda: pilot not in rig.holdings() and all_are_fetched_by_their_owners(rig, web))
     assert rig.processes[pilot].wait(30) == 0
     assert all(set(fetched(web, host).values()) == {1} for host in "ab")
+
+
+def test_heartbeats_go_on_while_the_first_message_loads_the_crawler(rig, web):
+    rig.serve_all("one", prelude=SLOW_IMPORT)
+    rig.add(tree(web, "a", 1))
+    wait_until((rig.folder / "importing").exists)
+    since = time.time()
+    wait_until(lambda: rig.fleet.registry.control().instances["one"].beat_at > since + 1)
 
 
 def test_pace_holds_across_a_failover(rig, web):

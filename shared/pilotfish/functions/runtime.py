@@ -22,12 +22,13 @@ class Runtime:
     def __init__(self, fleet: Fleet | None = None) -> None:
         self._fleet = fleet
         self._crawler: Crawler | None = None
-        self._lock = threading.RLock()
+        self._fleet_lock = threading.Lock()
+        self._crawler_lock = threading.Lock()  # apart, so that no heartbeat waits for the crawler's imports
         self.turns = Turns()
 
     @property
     def fleet(self) -> Fleet:
-        with self._lock:
+        with self._fleet_lock:
             if self._fleet is None:
                 connection = Connection.from_settings(os.environ)
                 if connection is None:
@@ -37,7 +38,7 @@ class Runtime:
 
     @property
     def crawler(self) -> "Crawler":
-        with self._lock:
+        with self._crawler_lock:
             if self._crawler is None:
                 from pilotfish.engine.crawler import Crawler
 
