@@ -16,6 +16,7 @@ COMMAND = [sys.executable, "-m", "pilotfish"]
 class Cli:
     def __init__(self, folder, connection_string=None):
         self.folder = folder
+        self.command = COMMAND
         self.env = {
             name: value
             for name, value in os.environ.items()
@@ -36,7 +37,7 @@ class Cli:
 
     def __call__(self, *arguments, status=0, input=""):
         done = subprocess.run(
-            [*COMMAND, *map(str, arguments)],
+            [*self.command, *map(str, arguments)],
             cwd=self.folder,
             env=self.env,
             input=input,
@@ -51,11 +52,11 @@ class Cli:
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
 
-    def start(self, *arguments, command=COMMAND):
+    def start(self, *arguments, command=None):
         log = self.folder / f"output-{len(self._started)}.txt"
         with log.open("wb") as output:
             process = Background(
-                [*command, *map(str, arguments)],
+                [*(command or self.command), *map(str, arguments)],
                 cwd=self.folder,
                 env=self.env,
                 stdin=subprocess.DEVNULL,

@@ -14,9 +14,9 @@ from pilotfish.proxies.lists import read_proxy_list
 from pilotfish.service.pages import page_story
 from pilotfish.service.status import fleet_status
 from pilotfish.service.targets import add_targets
-from pilotfish.storage.azure.connection import Connection
 from pilotfish.targets.validate import validate_target
 from pilotfish.urls.url import parse_url
+from tests.support.stores import location_of, settings_for
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -43,7 +43,7 @@ class Rig(ExitStack):
         return {f"PILOTFISH_{name.upper()}": str(value) for name, value in named.items()}
 
     def new_fleet(self, instance, connection=None, local=True):
-        where = Connection.from_string(connection or self.connection)
+        where = location_of(connection or self.connection)
         return Fleet(where, self.environment(instance), local=local, app_folder=self.folder)
 
     def start(self, instance="one", connection=None, local=True):
@@ -58,7 +58,7 @@ class Rig(ExitStack):
         """An instance in a process of its own. `prelude` is Python that it runs first."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PILOTFISH_")}
         environment |= self.environment(instance)
-        environment |= {"AzureWebJobsStorage": connection or self.connection, "PYTHONPATH": str(SHARED)}
+        environment |= {**settings_for(connection or self.connection), "PYTHONPATH": str(SHARED)}
         command = [
             sys.executable,
             "-c",
@@ -134,11 +134,12 @@ class Rig(ExitStack):
         return page_story(self.fleet, url)
 
     def blobs(self, url):
-        from azure.storage.blob import ContainerClient
-
-        container = self.store(url).place.container
-        with ContainerClient.from_connection_string(self.connection, container) as client:
-            return set(client.list_blob_names())
+        store, found, marker = self.store(url), set(), ""
+        while True:
+            names, marker = store.account.blobs.names(store.place.container, marker, 5000)
+            found.update(names)
+            if not marker:
+                return found
 
 
 def _restore(name, value):

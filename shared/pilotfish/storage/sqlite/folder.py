@@ -1,6 +1,7 @@
 """The files of the built-in store: where they are, who may read them, and how they come to be."""
 
 import os
+import re
 import shutil
 import sqlite3
 import sys
@@ -14,7 +15,9 @@ SCHEMA_VERSION = 1
 DATABASE_FILE = "pilotfish.db"
 
 _STORE = "store"
-_OUR_FILES = (_STORE, "azurite.", "__azurite_db_", "__blobstorage__", "__queuestorage__")
+_OUR_FILES = re.compile(
+    r"store(\.lock|\.new)?|azurite\.(json|lock|log|pid)|__azurite_db_.*|__(blob|queue)storage__"
+)
 _SCHEMA = f"""
 PRAGMA auto_vacuum = FULL;
 PRAGMA user_version = {SCHEMA_VERSION};
@@ -83,7 +86,7 @@ def make_private(folder: Path) -> None:
     """Creates it if need be. In a folder that holds other things too, only our own files are touched."""
     folder.mkdir(0o700, parents=True, exist_ok=True)
     entries = list(folder.iterdir())
-    ours = [entry for entry in entries if entry.name.startswith(_OUR_FILES)]
+    ours = [entry for entry in entries if _OUR_FILES.fullmatch(entry.name)]
     for path in [folder] if ours == entries else ours:
         with suppress(OSError):  # it is another user's, or the file system has no modes
             if (mode := path.stat().st_mode) & 0o077:

@@ -4,10 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pilotfish.storage.errors import Conflict, Missing, Unavailable
-from pilotfish.storage.fence import Evicted, Fence
+from pilotfish.storage.errors import Unavailable
+from pilotfish.storage.fence import Evicted
 from pilotfish.storage.tables import Write
 from tests.storage.conftest import first, fleet_on, is_write
+from tests.storage.contract.test_fence import pages, take_over
 from tests.support.fault_proxy import Drop, Fail, Hold, LoseReply, Repeat
 from tests.support.waiting import wait_until
 
@@ -19,37 +20,6 @@ def rows(faults):
     rows = fleet_on(faults.connection).store.shared("test")
     rows.create_table()
     return rows
-
-
-def take_over(rows):
-    lease = rows.get("lease")
-    return Fence(rows, "lease", None if lease is None else lease.etag)
-
-
-def pages(rows):
-    return [row.key for row in rows.starting_with("page")]
-
-
-def test_an_evicted_holder_commits_nothing(rows):
-    old, late = take_over(rows), take_over(rows)
-    old.commit({})
-    take_over(rows).commit({})
-    for fence in (old, old, late):
-        with pytest.raises(Evicted):
-            fence.commit({}, [Write("put", "page")])
-    assert pages(rows) == []
-
-
-@pytest.mark.parametrize(
-    "destroy", [lambda rows: rows.delete_all(["lease"]), lambda rows: rows.delete_table()]
-)
-def test_a_purge_evicts_the_holder(rows, destroy):
-    fence = take_over(rows)
-    fence.commit({})
-    destroy(rows)
-    with pytest.raises(Evicted):
-        fence.commit({}, [Write("put", "page")])
-    assert pages(rows) == []
 
 
 def test_a_table_that_azure_still_deletes_reads_as_empty_and_evicts_the_holder(rows, faults):
@@ -81,17 +51,6 @@ def test_a_commit_outlasts_an_outage_if_given_time(rows, faults, fault):
     faults.rule = first(fault, times=17)
     fence.commit({}, [Write("create", "page")], retry_until=time.time() + 30)
     assert pages(rows) == ["page"]
-
-
-def test_another_rows_condition_is_not_eviction(rows):
-    fence = take_over(rows)
-    fence.commit({}, [Write("create", "page1")])
-    with pytest.raises(Conflict):
-        fence.commit({}, [Write("create", "page1")])
-    with pytest.raises(Missing):
-        fence.commit({}, [Write("delete", "absent")])
-    fence.commit({}, [Write("create", "page2")])
-    assert pages(rows) == ["page1", "page2"]
 
 
 def test_a_transaction_held_back_past_a_takeover_is_refused(rows, faults):

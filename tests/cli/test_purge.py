@@ -1,0 +1,73 @@
+"""`purge` on the built-in store, as its files show it."""
+
+import base64
+import json
+import random
+import re
+import zlib
+from contextlib import suppress
+
+import pytest
+
+from tests.support.waiting import wait_until
+
+FILLER = base64.b32encode(random.Random(1).randbytes(400_000)).decode()
+
+
+def readable(folder):
+    """All bytes in the folder, with whatever can be unpacked from them."""
+    found = [b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())]
+    packed = [
+        found[0],
+        *(base64.b64decode(each[1]) for each in re.finditer(rb'"bytes","([\w+/=]+)"', found[0])),
+    ]
+    for data in packed:
+        for start in re.finditer(rb"\x78[\x01\x5e\x9c]|\x1f\x8b\x08", data):
+            with suppress(zlib.error):
+                found.append(zlib.decompressobj(47).decompress(data[start.start() :][:20_000], 100_000))
+    return b"".join(found)
+
+
+def size(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*"))
+
+
+@pytest.mark.parametrize("blobs", ["page", "warc"])
+def test_none_of_the_text_is_left_and_the_space_comes_back(bare_cli, web, blobs):
+    cli, data, edition = bare_cli, bare_cli.folder / ".pilotfish", ["one"]
+
+    def page(hit):
+        word, links = f"{hit.host[0]}-secret", "".join(f'<a href="/{number}">x</a>' for number in range(60))
+        filler = FILLER if hit.path == "/1" else FILLER[:5000]
+        return f"<title>{word}</title><p>{word} {edition[0]}</p>{links}<!--{filler * (word[0] == 'a')}-->"
+
+    for host in "ab":
+        web.route(host, "*", page)
+    options = [
+        "--delay",
+        0,
+        "--every",
+        "1d",
+        "--depth",
+        1,
+        "--blobs",
+        blobs,
+        "--digest",
+        "1d",
+        "--notify",
+        "queue:told",
+    ]
+    for edition[0] in ("one", "two"):
+        cli("crawl", web.url("a"), web.url("b"), *options)
+    [held], before = cli.json("status")["held"], size(data)
+    assert b"a-secret two" in readable(data)
+
+    cli.start("serve").wait_for("is running")  # so that the log is not folded in by the last to close
+    cli("purge", "a.localhost", "--yes")
+    left = readable(data)
+    assert b"a-secret" not in left and b"b-secret two" in left
+    assert size(data) < before - len(FILLER) // 2
+    status = cli.json("status")
+    assert status["held"][0]["count"] == held["count"] // 2 > 0
+    assert "b.localhost" in json.dumps(status["events"]) and "a.localhost" not in json.dumps(status["events"])
+    wait_until(lambda: len(cli("export").stdout.splitlines()) == 61)

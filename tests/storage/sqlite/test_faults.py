@@ -1,0 +1,190 @@
+"""A store that cannot work says why, in every command, and never reports a success."""
+
+import json
+import os
+import random
+import re
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+import pytest
+
+from pilotfish.storage.errors import Unusable
+from pilotfish.storage.sqlite.account import SqliteAccount
+from pilotfish.storage.tables import Write
+from tests.cli.running import Cli
+from tests.support.waiting import wait_until
+
+URL = "http://a.localhost/"
+# A small disk that only these processes see. It goes when its holder's input ends.
+_MOUNT = 'mount -t tmpfs -o size=16m tmpfs "$0" && echo ready && cat'
+
+
+@pytest.fixture
+def cli(tmp_path):
+    with Cli(tmp_path) as running:
+        yield running
+
+
+def database(cli):
+    return cli.folder / ".pilotfish/store/pilotfish.db"
+
+
+def overwrite(file, offset, data):
+    with file.open("r+b") as opened:
+        opened.seek(offset)
+        opened.write(data)
+
+
+def set_version(file):
+    with closing(sqlite3.connect(file, timeout=30)) as connection:
+        connection.execute("PRAGMA user_version = 2")
+
+
+def health(serve):
+    api = re.search(r"(http://\S+)/dashboard", serve.output)[1]
+    try:
+        return urlopen(f"{api}/health").status, ""
+    except HTTPError as error:
+        return error.code, json.load(error)["error"]
+
+
+def assert_refused(cli, cause):
+    assert cause in cli("add", "http://b.localhost/", status=1).stderr
+    [finding] = [each for each in cli.json("doctor", status=1) if each["subject"] == "storage"]
+    assert finding["level"] == "problem" and cause in finding["text"]
+
+
+FAULTS = {
+    "emptied": (lambda file: file.write_bytes(b""), "is damaged (pilotfish.db is empty)"),
+    "deleted": (Path.unlink, "is damaged (pilotfish.db is missing)"),
+    "cut short": (lambda file: os.truncate(file, 10_000), "is damaged"),
+    "overwritten": (lambda file: overwrite(file, 0, b"x" * 4096), "is damaged"),
+    "newer": (set_version, "written by a newer Pilotfish"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_broken_store_is_refused_and_left_as_it_is(cli, fault):
+    spoil, cause = FAULTS[fault]
+    cli("add", URL)
+    spoil(file := database(cli))
+    before = file.exists() and file.read_bytes()
+    assert_refused(cli, cause)
+    assert cause in cli("serve", status=1).stderr
+    assert (file.exists() and file.read_bytes()) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows protects an open file")
+@pytest.mark.parametrize("fault", ["emptied", "deleted", "newer"])
+def test_serve_ends_when_its_store_breaks(cli, fault):
+    spoil, cause = FAULTS[fault]
+    serve = cli.start("serve")
+    serve.wait_for("is running")
+    spoil(database(cli))
+    assert serve.wait(60) == 1 and cause in serve.output.splitlines()[-1]
+
+
+@pytest.mark.parametrize("part", ["row", "small blob", "file", "lost file"])
+def test_changed_bytes_are_found_by_a_read_and_by_a_thorough_check(tmp_path, part):
+    small, large = (random.Random(1).randbytes(size) for size in (1000, 300_000))
+    with closing(SqliteAccount(tmp_path)) as account:
+        account.partition("Rows", "p", create_table=True).write(Write("put", "a", {"Price": "25 percent"}))
+        account.blobs.create_container("pages")
+        account.blobs.put("pages", "small blob", small, "text/html")
+        account.blobs.put("pages", "file", large, "text/html")
+        account.check(thorough=True)
+        [(packed,)] = account._database.select("SELECT data FROM blobs WHERE file ISNULL")
+    stored, [file] = tmp_path / "store/pilotfish.db", tmp_path.glob("store/blobs/*/*")
+    match part:
+        case "row":
+            overwrite(stored, stored.read_bytes().index(b"25 percent"), b"75")
+        case "small blob":
+            overwrite(stored, stored.read_bytes().index(packed[500:520]), b"other")
+        case "file":
+            overwrite(file, 1000, b"other")
+        case "lost file":
+            file.unlink()
+    with closing(SqliteAccount(tmp_path)) as account, pytest.raises(Unusable, match="is damaged"):
+        account.check(thorough=True)
+    with closing(SqliteAccount(tmp_path)) as account:
+        with pytest.raises(Unusable, match="is damaged"):
+            account.partition("Rows", "p").get("a")
+            account.blobs.get("pages", part.removeprefix("lost "))
+        with pytest.raises(Unusable, match="is damaged"):
+            account.check()  # as `health` does
+
+
+def test_a_file_in_the_folders_place_is_named(cli):
+    cli.env["PILOTFISH_DATA"] = cli.write("notes.txt", "")
+    assert_refused(cli, "cannot keep data in notes.txt: it is a file")
+
+
+@pytest.fixture
+def small_disk(cli):
+    """Returns its path here, and a function that makes it read-only. The commands keep their data on it."""
+    mount = cli.folder / "disk"
+    mount.mkdir()
+    unshare = ["unshare", "--mount", "--map-root-user"]
+    if (
+        not shutil.which("unshare")
+        or subprocess.run([*unshare, "mount", "-t", "tmpfs", "x", mount]).returncode
+    ):
+        pytest.skip("a small disk needs a mount namespace")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*unshare, "sh", "-c", _MOUNT, mount], **pipes) as holder:
+        assert holder.stdout.readline() == b"ready\n"
+        inside = ["nsenter", f"--target={holder.pid}", "--mount", "--user", "--preserve-credentials"]
+        cli.command = [*inside, f"--wd={cli.folder}", *cli.command]
+        cli.env["PILOTFISH_DATA"] = str(mount / "data")
+        protect = [*inside, "mount", "-o", "remount,ro,bind", mount]
+        yield Path(f"/proc/{holder.pid}/root{mount}"), lambda: subprocess.run(protect, check=True)
+
+
+@contextmanager
+def filled(disk):
+    (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free))
+    yield
+    (disk / "filler").unlink()
+
+
+def test_on_a_full_disk_add_fails_and_nothing_is_lost(cli, small_disk):
+    disk, _ = small_disk
+    with filled(disk):
+        assert "is full" in cli("add", URL, status=1).stderr
+    cli("add", URL)
+    with filled(disk):
+        assert_refused(cli, "is full")
+    assert [target["url"] for target in cli.json("targets")] == [URL]
+
+
+def test_a_read_only_folder_is_refused(cli, small_disk):
+    cli("add", URL)
+    small_disk[1]()
+    assert_refused(cli, "is read-only")
+
+
+def test_serve_says_that_the_disk_is_full_and_goes_on_once_there_is_room(cli, small_disk, web):
+    disk, edition = small_disk[0], ["one"]
+    web.route("a", "/", lambda hit: edition[0])
+    cli("add", web.url("a"), "--every", "1s", "--delay", 0, "--notify", "queue:told")
+    serve = cli.start("serve", "--port", 0)
+    wait_until(lambda: cli("export", "--status", "visited").stdout)
+    assert health(serve) == (200, "")
+    with filled(disk):
+        edition[0] = "two"
+        serve.wait_for("is full")
+        status, error = health(serve)
+        assert status == 503 and "is full" in error
+    serve.wait_for("Storage works again")
+    told = wait_until(lambda: cli("receive", "told").stdout, 60)
+    assert json.loads(told)["diff"] == "- one\n+ two" and health(serve) == (200, "")
+    with filled(disk):
+        serve.terminate()
+        assert serve.wait(90) == 1 and "is full" in serve.output.splitlines()[-1]

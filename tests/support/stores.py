@@ -1,0 +1,15 @@
+"""A test's storage is a data folder (a Path), or the connection string of an account in the strict Azurite."""
+
+from pathlib import Path
+
+from pilotfish.storage.azure.connection import Connection
+
+
+def location_of(storage):
+    """What `Fleet` and `open_account` take."""
+    return storage if isinstance(storage, Path) else Connection.from_string(storage)
+
+
+def settings_for(storage):
+    """The environment that leads a command to it."""
+    return {"PILOTFISH_DATA" if isinstance(storage, Path) else "AzureWebJobsStorage": str(storage)}
