@@ -1,4 +1,4 @@
-"""A test's storage is a data folder (a Path), or the connection string of an account in the strict Azurite."""
+"""A test's storage: a data folder (a Path), or the connection string of an account in the strict Azurite."""
 
 from pathlib import Path
 
