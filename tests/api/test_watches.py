@@ -89,9 +89,9 @@ def test_a_copy_that_could_not_be_written_is_made_up_for(idle_rig, api, web):
     rig = idle_rig
     web.route("news", "*", "<h1>Calm</h1>")
     rig.add(web.url("news"), every="1h", select="h1", name="first")
-    with FaultProxy(rig.connection) as proxy:
+    with FaultProxy(rig.storage) as proxy:
         proxy.rule = lambda call: Fail(400) if b'"Card"' in call.body else None
-        with rig.start(connection=proxy.connection):
+        with rig.start(storage=proxy.connection):
             rig.wait_until_done()
             assert by_name(api)["first"]["state"] == "waiting"
             proxy.rule = lambda call: None

@@ -224,7 +224,7 @@ def test_a_restore_gives_way_to_rivals(idle_rig, fresh, path):
     purge(fresh.fleet, "a.test")
     with pytest.raises(PilotfishError, match="still deleting"):
         restore(fresh.fleet, path)
-    finish_deleting(fresh.connection)
+    finish_deleting(fresh.storage)
     with pytest.raises(PilotfishError, match="takes over"):
         restore(fresh.fleet, path, lambda step, share: share == 1 and restore(fresh.fleet, path))
     assert stored(fresh.fleet) == stored(idle_rig.fleet)
@@ -244,7 +244,7 @@ def test_bad_files_and_places_are_refused(idle_rig, fresh, path, tmp_path):
             path.write_bytes(damaged)
             with pytest.raises(InputError, match="damaged or cut short"):
                 restore(fresh.fleet, path)
-    with Cli(tmp_path, idle_rig.connection) as cli:
+    with Cli(tmp_path, idle_rig.storage) as cli:
         cli.write("list.csv", "url")
         assert "not a Pilotfish backup" in cli("restore", "list.csv", status=2).stderr
         assert "left alone" in cli("backup", "list.csv", status=2).stderr

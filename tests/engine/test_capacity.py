@@ -99,7 +99,7 @@ def test_an_invocation_ends_in_time_and_the_crawl_goes_on_in_another(idle_rig, w
 
 def test_status_counts_no_page_before_it_is_committed(idle_rig, web):
     release, url = threading.Event(), tree(web, "a", 500, children=10)
-    with FaultProxy(idle_rig.connection) as proxy, idle_rig.start(connection=proxy.connection):
+    with FaultProxy(idle_rig.storage) as proxy, idle_rig.start(storage=proxy.connection):
         proxy.rule = lambda call: Hold(release) if b"VisitedCount" in call.body else None
         idle_rig.add(url, concurrency=4, blobs="warc")
         wait_until(lambda: any(call.action for call in proxy.log))
@@ -114,7 +114,7 @@ def test_status_counts_no_page_before_it_is_committed(idle_rig, web):
 def test_a_renewal_that_comes_late_pauses_the_run_and_does_not_end_it(idle_rig, web):
     idle_rig.settings["lease_seconds"] = 2
     release, url = threading.Event(), tree(web, "a", 60)
-    with FaultProxy(idle_rig.connection) as proxy, idle_rig.start(connection=proxy.connection):
+    with FaultProxy(idle_rig.storage) as proxy, idle_rig.start(storage=proxy.connection):
         proxy.rule = lambda call: Hold(release) if b"VisitedCount" in call.body else None
         idle_rig.add(url, delay=0.05, blobs="warc")
         wait_until(lambda: any(call.action for call in proxy.log))

@@ -43,7 +43,7 @@ def test_a_live_lease_cannot_be_taken_and_an_evicted_holder_commits_nothing(stor
 @pytest.mark.parametrize("transactions", range(1, 5))
 def test_a_checkpoint_of_many_transactions_is_all_or_nothing(idle_rig, store, transactions):
     writes = [Write("put", f"{number:04d}", {"Data": b"x"}) for number in range(250)]
-    with FaultProxy(idle_rig.connection) as proxy:
+    with FaultProxy(idle_rig.storage) as proxy:
         cut_off = idle_rig.new_fleet("one", proxy.connection).store.domain("a.test", store.place)
         lease = Lease(cut_off.rows, "one", 0)
         allowed = len(proxy.log) + transactions - 1
@@ -87,7 +87,7 @@ def test_a_reader_sees_the_whole_of_a_checkpoint_that_was_cut_short(idle_rig):
     urls = [f"http://a.test/{number}" for number in range(10_000)]
     idle_rig.add(*urls)
     store = idle_rig.store(urls[0])
-    with FaultProxy(idle_rig.connection) as proxy:
+    with FaultProxy(idle_rig.storage) as proxy:
         cut_off = idle_rig.new_fleet("one", proxy.connection).store.domain("a.test", store.place)
         lease = Lease(cut_off.rows, "one", 60)
         state = DomainState(cut_off, lease.rows, lease.state, idle_rig.fleet.settings)

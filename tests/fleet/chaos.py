@@ -49,7 +49,7 @@ class Chaos:
         self.proxied = self.hosts[-(form.domains // 3) :]
         self.web_proxies = [rig.enter_context(Proxy(f"p{number}")) for number in range(3)]
         self._plan_outages()
-        self.proxy = rig.enter_context(FaultProxy(rig.connection))
+        self.proxy = rig.enter_context(FaultProxy(rig.storage))
         self.landed = Counter()  # the faults that came while work remained
         self.interruptions = Counter()  # by domain
         self._outage = False
@@ -76,7 +76,7 @@ class Chaos:
         rig = self.rig
         rig.settings["collect_seconds"] = self.form.collect
         rig.add_proxies(*(proxy.url for proxy in self.web_proxies))
-        rig.serve_all(*INSTANCES, connection=self.proxy.connection)
+        rig.serve_all(*INSTANCES, storage=self.proxy.connection)
         self.proxy.rule = self._rule
         for number, host in enumerate(self.hosts):
             rig.add(

@@ -15,8 +15,8 @@ def test_a_kill_between_commit_and_delivery_loses_no_alert(rig, web, moment):
     url, never = web.url("a"), threading.Event()
     web.route("a", "/", "one")
     web.route("hook", "/", "ok")
-    with FaultProxy(rig.connection) as proxy:
-        rig.serve_all("one", connection=proxy.connection)
+    with FaultProxy(rig.storage) as proxy:
+        rig.serve_all("one", storage=proxy.connection)
         rig.crawl(url, every="1d", notify=web.url("hook"))
         if moment == "before it is posted":
             proxy.rule = lambda call: (

@@ -11,7 +11,10 @@ from tests.support.fault_proxy import FaultProxy, Hold
 from tests.support.rig import tree
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="this system cannot freeze a process")
+pytestmark = [
+    pytest.mark.azurite,
+    pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="this system cannot freeze a process"),
+]
 
 SHORT = Form(6, 120, delay=0.3, kills=1, outage=7, sites_down=3, site_outage=16, proxy_outage=7, collect=3)
 LONG = Form(9, 130, delay=0.6, kills=3, outage=30, sites_down=9, site_outage=25, proxy_outage=16, collect=10)
@@ -55,9 +58,9 @@ def test_a_late_checkpoint_undoes_its_successors_work_unless_it_is_fenced(rig, w
     def visit_counts():
         return {row.visited_count for row in rig.rows(urls[0]).values()}
 
-    with FaultProxy(rig.connection) as proxy:
+    with FaultProxy(rig.storage) as proxy:
         proxy.rule = hold_back
-        rig.serve_all("one", connection=proxy.connection, prelude=prelude)
+        rig.serve_all("one", storage=proxy.connection, prelude=prelude)
         rig.add(*urls, depth=0, delay=0.1)
         late = wait_until(lambda: next((call for call in proxy.log if call.action), None))
         rig.processes["one"].kill()

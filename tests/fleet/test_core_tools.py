@@ -22,7 +22,7 @@ def test_a_message_ends_in_stored_pages_under_func_start(rig, web, tmp_path):
     for name in ("function_app.py", "host.json", "requirements.txt"):
         shutil.copy(ROOT / name, tmp_path)
     settings = read_json("local.settings.sample.json")
-    settings["Values"] |= {"AzureWebJobsStorage": rig.connection, "PILOTFISH_ALLOW_NETWORKS": "127.0.0.0/8"}
+    settings["Values"] |= {"AzureWebJobsStorage": rig.storage, "PILOTFISH_ALLOW_NETWORKS": "127.0.0.0/8"}
     (tmp_path / "local.settings.json").write_text(json.dumps(settings))
     environment = {name: value for name, value in os.environ.items() if name not in settings["Values"]}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

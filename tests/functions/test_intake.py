@@ -12,7 +12,7 @@ from tests.support.waiting import wait_until
 
 def send(rig, text, queue="targets", **options):
     with QueueClient.from_connection_string(
-        rig.connection, queue, api_version="2025-01-05", **options
+        rig.storage, queue, api_version="2025-01-05", **options
     ) as client:
         client.send_message(text)
 

@@ -38,7 +38,7 @@ def moved_to(web, file, folder):
 
 def test_the_imports_alert_on_the_same_edits(idle_rig, web, tmp_path, monkeypatch):
     rig, parts, files = idle_rig, serve(web, prefixes=("/zip", "/json", "/yaml")), (ZIP, JSON, YAML)
-    monkeypatch.setenv("AzureWebJobsStorage", rig.connection)
+    monkeypatch.setenv("AzureWebJobsStorage", rig.storage)
     with pilotfish.connect() as client:
         for file in files:
             client.import_watches(moved_to(web, file, tmp_path), delay=0, notify=[web.url(HOST, "/hook")])

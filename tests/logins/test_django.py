@@ -35,7 +35,7 @@ def test_a_watch_outlives_three_expiries_and_a_restart_and_then_reports_an_edit(
         served = requests("GET /prices 200")
         wait_until(lambda: requests("GET /prices 200") > served)
 
-    with Cli(tmp_path, rig.connection) as cli:
+    with Cli(tmp_path, rig.storage) as cli:
         cli.env["PILOTFISH_SECRET_SHOP"] = PASSWORD
         fields = '[fields]\nusername = "buyer"\npassword = "${PILOTFISH_SECRET_SHOP}"\n'
         login = cli.write("shop.toml", f'url = "{shop}/accounts/login/"\n{fields}')

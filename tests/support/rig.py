@@ -26,9 +26,9 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 class Rig(ExitStack):
     """Keyword arguments are settings: `tick_seconds=1` stands for PILOTFISH_TICK_SECONDS."""
 
-    def __init__(self, connection, folder, **settings):
+    def __init__(self, storage, folder, **settings):
         super().__init__()
-        self.connection, self.folder = connection, folder
+        self.storage, self.folder = storage, folder
         self.settings = {
             "tick_seconds": 0.25,
             "lease_seconds": 10,
@@ -42,23 +42,23 @@ class Rig(ExitStack):
         named = {**self.settings, "instance": instance}
         return {f"PILOTFISH_{name.upper()}": str(value) for name, value in named.items()}
 
-    def new_fleet(self, instance, connection=None, local=True):
-        where = location_of(connection or self.connection)
+    def new_fleet(self, instance, storage=None, local=True):
+        where = location_of(storage or self.storage)
         return Fleet(where, self.environment(instance), local=local, app_folder=self.folder)
 
-    def start(self, instance="one", connection=None, local=True):
+    def start(self, instance="one", storage=None, local=True):
         """An instance in this process. Closing the result stops it."""
         stack = self.enter_context(ExitStack())
         stack.callback(_restore, "PILOTFISH_INSTANCE", os.environ.get("PILOTFISH_INSTANCE"))
-        stack.enter_context(running_instance(self.new_fleet(instance, connection, local)))
+        stack.enter_context(running_instance(self.new_fleet(instance, storage, local)))
         wait_until(lambda: instance in self.alive())
         return stack
 
-    def serve(self, instance, connection=None, prelude=""):
+    def serve(self, instance, storage=None, prelude=""):
         """An instance in a process of its own. `prelude` is Python that it runs first."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PILOTFISH_")}
         environment |= self.environment(instance)
-        environment |= {**settings_for(connection or self.connection), "PYTHONPATH": str(SHARED)}
+        environment |= {**settings_for(storage or self.storage), "PYTHONPATH": str(SHARED)}
         command = [
             sys.executable,
             "-c",

@@ -2,7 +2,16 @@
 
 from pathlib import Path
 
+import pytest
+
 from pilotfish.storage.azure.connection import Connection
+
+on_both_stores = pytest.mark.parametrize("storage", ["sqlite", "azurite"], indirect=True)
+
+
+def wants_azurite(request):
+    is_marked = request.node.get_closest_marker("azurite") is not None
+    return is_marked or "emulator" in request.fixturenames or request.config.getoption("--azurite")
 
 
 def location_of(storage):

@@ -60,7 +60,7 @@ def test_a_python_template_adds_urls_rows_blobs_and_fields(rig, web):
     columns = store.rows.get(rows["/"].key)
     assert (columns["Status"], columns["Field_Status"]) == ("visited", "sold") and "Field_long" not in columns
     assert "no price here" in rows["/2"].template_error and b"boom" in rig.body(web.url("a", "/2"))
-    with TableClient.from_connection_string(rig.connection, "OutItems") as table:
+    with TableClient.from_connection_string(rig.storage, "OutItems") as table:
         assert [(row["RowKey"], row["RowKey_"]) for row in table.list_entities()] == [("a%2FFirst", "mine")]
     assert store.account.blobs.get("out-items", "First.txt") == b"/2"
 

@@ -49,8 +49,8 @@ def test_a_templates_output_waits_for_its_deleted_table_or_container(rig, web, c
     (rig.folder / "templates" / "items.py").write_text(TEMPLATE, encoding="utf-8")
     web.route("a", "/", "text")
     with (
-        TableClient.from_connection_string(rig.connection, "OutItems") as table,
-        ContainerClient.from_connection_string(rig.connection, "out-items") as container,
+        TableClient.from_connection_string(rig.storage, "OutItems") as table,
+        ContainerClient.from_connection_string(rig.storage, "out-items") as container,
     ):
         if deleted == "table":
             table.create_table()
@@ -60,7 +60,7 @@ def test_a_templates_output_waits_for_its_deleted_table_or_container(rig, web, c
             container.delete_container()
         rig.add(web.url("a"), template="items")
         wait_until(lambda: "BeingDeleted" in caplog.text)
-        finish_deleting(rig.connection)
+        finish_deleting(rig.storage)
         rig.wait_until_done()
         assert not rig.row(web.url("a")).template_error
         assert [len(row) for row in table.list_entities()] == [202]
@@ -73,7 +73,7 @@ def test_a_crawl_and_a_command_ride_out_throttling(idle_rig, web, cli):
     rig.start()
 
     def page(hit):
-        throttle(rig.connection, 6)  # longer than the tries for other faults
+        throttle(rig.storage, 6)  # longer than the tries for other faults
         return links()
 
     web.route("a", "/3", page)
