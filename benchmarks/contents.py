@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 from benchmarks.measure import TrialFailed
-from benchmarks.pages import HTML, Pages
+from benchmarks.pages import HTML, Pages, SmallPages
 
 _DOCS = Path("/usr/share/doc/python3.11/html")
 _LINK = re.compile(rb'<a [^>]*?href="([^"#:]+\.html)["#]')
@@ -57,4 +57,4 @@ class Files:
 
 
 Content = Pages | Docs | Files
-CONTENTS: dict[str, type[Content]] = {"pages": Pages, "docs": Docs, "files": Files}
+CONTENTS: dict[str, type[Content]] = {"pages": Pages, "small": SmallPages, "docs": Docs, "files": Files}

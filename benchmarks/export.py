@@ -41,7 +41,6 @@ def _count_rows(file: Path, form: str) -> int:
 def main() -> None:
     parser = new_parser(__doc__, rounds=1)
     parser.add_argument("--rows", type=int, default=5000, help="N")
-    # Azurite's transactions slow down as a table grows, so one large domain takes far longer to fill.
     parser.add_argument("--domains", type=int, default=10, help="that share the rows")
     options = parser.parse_args()
     if options.rows % options.domains:

@@ -46,7 +46,17 @@ class Running:
 
     def cpu_seconds(self) -> float:
         """With that of the processes that have ended."""
-        return sum(sum(process.cpu_times()[:4]) for process in self.processes())
+        return self._total(lambda process: sum(process.cpu_times()[:4]))
+
+    def resident_mb(self) -> float:
+        return self._total(lambda process: process.memory_info().rss) / 2**20
+
+    def _total(self, amount: Callable[[psutil.Process], float]) -> float:
+        total = 0.0
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                total += amount(process)
+        return total
 
     def sleep_until(self, moment: float) -> None:
         while self.processes() and (left := moment - time.time()) > 0:

@@ -5,7 +5,6 @@ import random
 
 HTML = b"text/html; charset=utf-8"
 _ARTICLES = 251
-_ARTICLE_BYTES = 18_300
 _LETTERS = "eeeeeeetttttaaaaooooiiiinnnnsssshhhrrrddllccuummwfgypbvk"
 _PAGE = (
     b'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>%b</title>\n'
@@ -19,11 +18,12 @@ _PAGE = (
 
 class Pages:
     front = "/"
+    article_bytes = 18_300
 
     def __init__(self, count: int) -> None:
         self._count = count
         prose = _Prose()
-        self._articles = [prose.article().encode() for _ in range(_ARTICLES)]
+        self._articles = [prose.article(self.article_bytes).encode() for _ in range(_ARTICLES)]
         self._labels = [prose.words(3).encode() for _ in range(_ARTICLES)]
         self._menu = b"".join(map(self._link, range(10)))
 
@@ -48,6 +48,12 @@ class Pages:
         return int(digits) if digits.isdigit() and 0 < int(digits) < self._count else None
 
 
+class SmallPages(Pages):
+    """About 2.5 KB each."""
+
+    article_bytes = 1
+
+
 class _Prose:
     """Made-up words with the skewed frequencies of real ones, so that pages compress as real ones do."""
 
@@ -61,9 +67,9 @@ class _Prose:
     def words(self, count: int) -> str:
         return " ".join(self._chance.choices(self._words, cum_weights=self._weights, k=count))
 
-    def article(self) -> str:
+    def article(self, size: int) -> str:
         text = ""
-        while len(text) < _ARTICLE_BYTES:
+        while len(text) < size:
             text += self._section()
         return text
 

@@ -19,7 +19,7 @@ def new_parser(description: str | None, rounds: int = 3) -> ArgumentParser:
     parser.add_argument("--only", nargs="+", metavar="TRIAL", help="run just these trials")
     parser.add_argument("--rounds", type=int, default=rounds, help="runs of each trial")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run's figures here")
-    parser.add_argument("--in-memory", action="store_true", help="keep Azurite's data off the disk")
+    parser.add_argument("--azurite", action="store_true", help="use it in place of the built-in store")
     parser.add_argument("--timeout", type=float, default=3600, help="seconds that one command may take")
     parser.add_argument("--source", type=_source, metavar="DIR", help="run the pilotfish package in here")
     return parser

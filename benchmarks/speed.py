@@ -22,7 +22,9 @@ HERE = Path(__file__).resolve().parent
 PROXIES = 10
 WEBS = {"https": Web(https=True), "docs": Web("docs")}
 RATIOS = [
-    ("page", "scrapy-azurite"),
+    ("page", "scrapy-file"),
+    ("page", "crawlee"),
+    ("page-azurite", "scrapy-azurite"),
     ("warc", "scrapy-file"),
     ("warc-2", "scrapy-file"),
     ("warc", "scrapy-plain"),
@@ -61,11 +63,12 @@ def run_peer(options: Namespace, script: str, *choices: str, web: Web = USUAL) -
     python = options.peers_python or install_peers()
     with _new_stage(options, web) as stage:
         program = [str(python.absolute()), str(HERE / "peers" / script)]
+        connection = stage.use_azurite() if "store=azurite" in choices else None
         figures = stage.crawl([*program, stage.seeds, *choices, *options.tune])
-        if "store=azurite" in choices:
-            with TableClient.from_connection_string(stage.connection_string, "pages") as table:
+        if connection:
+            with TableClient.from_connection_string(connection, "pages") as table:
                 _check_kept(stage, "rows", sum(1 for _ in table.list_entities(select="RowKey")))
-            with ContainerClient.from_connection_string(stage.connection_string, "pages") as container:
+            with ContainerClient.from_connection_string(connection, "pages") as container:
                 _check_kept(stage, "blobs", sum(1 for _ in container.list_blob_names()))
         else:
             _check_kept(stage, "bodies", _count_records(stage.folder / "pages.jsonl", "title", "body"))
@@ -103,6 +106,7 @@ def main() -> None:
     ours, peer = partial(run_pilotfish, options), partial(run_peer, options)
     trials = {
         "scrapy-azurite": partial(peer, "scrapy_crawl.py", "store=azurite"),
+        "page-azurite": partial(run_pilotfish, Namespace(**vars(options) | {"azurite": True}), "page"),
         "page": partial(ours, "page"),
         "scrapy-file": partial(peer, "scrapy_crawl.py"),
         "warc": partial(ours, "warc"),

@@ -1,4 +1,4 @@
-"""What one trial runs against: a new folder, a new benchmark web and an empty Azurite."""
+"""What one trial runs against: a new folder, a new benchmark web and an empty store."""
 
 import os
 import subprocess
@@ -20,6 +20,8 @@ from benchmarks.measure import Cost, Running, TrialFailed, cpu_seconds, measure
 from benchmarks.web import ROBOTS, address
 from pilotfish.local.azurite import FREE_PORTS, running_azurite
 from pilotfish.local.azurite_install import install_azurite
+from pilotfish.storage.azure.connection import MAIN_SETTING, Connection
+from pilotfish.storage.locations import Location
 
 ROOT = Path(__file__).resolve().parent.parent
 Figures = dict[str, float]
@@ -68,13 +70,6 @@ class Stage:
         self.origins = [f"{scheme}://{address(domain)}:{self._port}" for domain in range(domains)]
         self.seeds = self.write("seeds.txt", [origin + front for origin in self.origins])
 
-        data = self.folder / "azurite"
-        data.mkdir()
-        persistence = ["--inMemoryPersistence"] if options.in_memory else ["--location", str(data)]
-        self._azurite = stack.enter_context(
-            running_azurite(install_azurite(print), data, FREE_PORTS, persistence)
-        )
-        self.connection_string = self._azurite.connection_string()
         self.environment = {
             name: value
             for name, value in os.environ.items()
@@ -82,8 +77,24 @@ class Stage:
         } | trust
         if options.source:
             self.environment["PYTHONPATH"] = str(options.source)
-        self.environment["AzureWebJobsStorage"] = self.connection_string
+        self.environment["PILOTFISH_DATA"] = str(self.folder / ".pilotfish")
         self.environment["PILOTFISH_ALLOW_NETWORKS"] = "127.0.0.0/16"
+        self._azurites: list[psutil.Process] = []
+        if options.azurite:
+            self.use_azurite()
+
+    def use_azurite(self) -> str:
+        """In place of the built-in store. Returns its connection string."""
+        if not self._azurites:
+            (data := self.folder / "azurite").mkdir()
+            azurite = self._stack.enter_context(running_azurite(install_azurite(print), data, FREE_PORTS))
+            self._azurites.append(psutil.Process(azurite.process.pid))
+            self.environment[MAIN_SETTING] = azurite.connection_string()
+        return self.environment[MAIN_SETTING]
+
+    @property
+    def location(self) -> Location:
+        return Connection.from_settings(self.environment) or self.folder / ".pilotfish"
 
     def write(self, name: str, lines: list[str]) -> str:
         (self.folder / name).write_text("".join(f"{line}\n" for line in lines))
@@ -99,7 +110,7 @@ class Stage:
 
     def run_during(self, command: list[str], meanwhile: Callable[[Running], None]) -> Cost:
         """Stops the command when `meanwhile` returns, which may run others."""
-        (folder := self.folder / "background").mkdir()
+        (folder := self.folder / "background").mkdir(exist_ok=True)
         return measure(command, folder, self.environment, self._timeout, meanwhile)
 
     def crawl(self, command: list[str], pages: int | None = None) -> Figures:
@@ -140,7 +151,7 @@ class Stage:
         return {"SSL_CERT_FILE": bundle, "REQUESTS_CA_BUNDLE": bundle}
 
     def _cpu_of_others(self) -> tuple[float, float]:
-        return cpu_seconds(psutil.Process(self._azurite.process.pid)), sum(map(cpu_seconds, self._servers))
+        return sum(map(cpu_seconds, self._azurites)), sum(map(cpu_seconds, self._servers))
 
     def _serve(self, module: str, *arguments: str) -> list[str]:
         command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]

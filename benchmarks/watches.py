@@ -11,14 +11,11 @@ from benchmarks.stage import Figures, new_stage
 from pilotfish.api.handlers import Handlers
 from pilotfish.engine.fleet import Fleet
 from pilotfish.state.watch_index import Card
-from pilotfish.storage.azure.connection import Connection
 
 
 def run(options: Namespace, domains: int) -> Figures:
     with new_stage(options, 1, 1) as stage:
-        fleet = Fleet(
-            Connection.from_string(stage.connection_string), {}, local=True, app_folder=Path(stage.folder)
-        )
+        fleet = Fleet(stage.location, {}, local=True, app_folder=Path(stage.folder))
         now = time.time()
         for number in range(domains):  # as each domain's run would write them
             domain = f"shop{number}.example"
