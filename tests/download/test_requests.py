@@ -168,7 +168,7 @@ def test_tls_failures_say_what_is_wrong(web, secure_web, client, tmp_path):
         reason = "TLS verification failed: unable to get local issuer certificate"
         assert stranger.failure(secure_web.url("a")) == (Fault.PERMANENT, reason)
     with client_with(missing := str(tmp_path / "none.pem")) as lost:
-        assert lost.failure(secure_web.url("a")) == (Fault.TRANSIENT, f"cannot read the CA bundle {missing}")
+        assert lost.failure(secure_web.url("a")) == (Fault.LOCAL, f"cannot read the CA bundle {missing}")
 
 
 def test_ca_bundle_is_loaded_once(secure_web, ca_file, tmp_path):

@@ -10,8 +10,10 @@ import time
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address
+from typing import NamedTuple
 
 from pilotfish.download.messages import Fault, FetchError
+from pilotfish.runtime.local_faults import lack_of_files, local_cause
 from pilotfish.urls.guard import Guard
 
 _CACHE_SECONDS = 60
@@ -33,9 +35,14 @@ def bracketed(address: str) -> str:
     return f"[{address}]" if ":" in address else address
 
 
+class _Answer(NamedTuple):
+    addresses: list[str]
+    local_fault: str = ""
+
+
 class Resolver:
     def __init__(self) -> None:
-        self._answers: dict[str, asyncio.Future[list[str]]] = {}
+        self._answers: dict[str, asyncio.Future[_Answer]] = {}
         self._forget_at = 0.0
 
     async def resolve(self, host: str, deadline: float) -> list[str]:
@@ -45,15 +52,21 @@ class Resolver:
         if (now := time.monotonic()) > self._forget_at:
             self._answers, self._forget_at = {}, now + _CACHE_SECONDS
         answer = self._answers.get(host)
-        if answer is None or (answer.done() and not answer.result()):
-            answer = self._answers[host] = asyncio.get_running_loop().create_future()
+        if answer is None or (answer.done() and not answer.result().addresses):
+            answer = asyncio.get_running_loop().create_future()
             # getaddrinfo cannot be interrupted, but a thread can be left behind.
             threading.Thread(target=_look_up, args=(host, answer), name="download-dns", daemon=True).start()
+            self._answers[host] = answer
         if not answer.done():
             await asyncio.wait([answer], timeout=deadline - now)
-        if not answer.done() or not answer.result():
-            raise FetchError(Fault.TRANSIENT, "DNS lookup failed" if answer.done() else "timed out")
-        return answer.result()
+        if not answer.done():
+            raise FetchError(Fault.TRANSIENT, "timed out")
+        addresses, local_fault = answer.result()
+        if not addresses:
+            raise FetchError(
+                Fault.LOCAL if local_fault else Fault.TRANSIENT, local_fault or "DNS lookup failed"
+            )
+        return addresses
 
     async def first_allowed(self, host: str, guard: Guard, deadline: float) -> str:
         for address in await self.resolve(host, deadline):
@@ -62,9 +75,11 @@ class Resolver:
         raise FetchError(Fault.PERMANENT, str(refusal))
 
 
-def _look_up(host: str, answer: asyncio.Future[list[str]]) -> None:
-    found = []
-    with suppress(OSError, ValueError):  # as bytes, so that Python's IDNA 2003 codec leaves the name alone
+def _look_up(host: str, answer: asyncio.Future[_Answer]) -> None:
+    try:  # as bytes, so that Python's IDNA 2003 codec leaves the name alone
         found = [str(each[4][0]) for each in socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)]
+        result = _Answer(sorted(found, key=lambda each: ":" in each))
+    except (OSError, ValueError) as error:  # a resolver that gets no socket may call the name unknown
+        result = _Answer([], local_cause(error) or lack_of_files())
     with suppress(RuntimeError):  # the loop has closed
-        answer.get_loop().call_soon_threadsafe(answer.set_result, sorted(found, key=lambda each: ":" in each))
+        answer.get_loop().call_soon_threadsafe(answer.set_result, result)

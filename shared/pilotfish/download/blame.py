@@ -11,6 +11,7 @@ import pycurl
 from pilotfish.download.headers import Head
 from pilotfish.download.messages import Fault, FetchError, is_forwarded
 from pilotfish.download.transfer import Transfer
+from pilotfish.runtime.local_faults import NO_MEMORY, cause_of_errno, lack_of_files
 
 HTTP2_ERRORS = (pycurl.E_HTTP2, 92)  # of the connection, and of one stream
 _E_WEIRD_REPLY, _E_PROXY, _E_TOO_LARGE = 8, 97, 100
@@ -58,6 +59,11 @@ def proxy_error(reason: str) -> FetchError:
     return FetchError(Fault.PROXY_DOWN, f"proxy: {reason}")
 
 
+def as_proxy_error(error: FetchError) -> FetchError:
+    """For what went wrong on the way to a proxy."""
+    return error if error.fault is Fault.LOCAL else proxy_error(error.reason)
+
+
 def connect_reason(number: int | None) -> str:
     name = errno.errorcode.get(number or 0, "unknown")
     return "connection refused" if name.endswith("ECONNREFUSED") else f"network error: {name}"
@@ -74,12 +80,14 @@ def blame(transfer: Transfer, head: Head, code: int, message: str) -> FetchError
     proxy = transfer.request.session.proxy
     if transfer.stop:
         return transfer.stop
+    if cause := _local_cause(transfer, code):
+        return FetchError(Fault.LOCAL, cause)
     if transfer.refusal and (code == pycurl.E_ABORTED_BY_CALLBACK or not transfer.dialled):
         return proxy_error(transfer.refusal) if proxy else FetchError(Fault.PERMANENT, transfer.refusal)
     if code == pycurl.E_ABORTED_BY_CALLBACK:
         return FetchError(Fault.CANCELLED, "cancelled")
     error = _explain(transfer, head, code, message)
-    if proxy is None or code in (pycurl.E_SSL_CACERT_BADFILE, pycurl.E_URL_MALFORMAT):
+    if proxy is None or code == pycurl.E_URL_MALFORMAT:
         return error
     if code == pycurl.E_COULDNT_CONNECT and not head.complete:
         return proxy_error(error.reason)
@@ -96,6 +104,18 @@ def blame(transfer: Transfer, head: Head, code: int, message: str) -> FetchError
         problem = "authentication failed" if head.status in (401, 407) else "tunnel refused"
         return proxy_error(f"{problem} ({head.status})")
     return error if 200 <= head.status < 300 else FetchError(Fault.TRANSIENT, _unreachable(head.status))
+
+
+def _local_cause(transfer: Transfer, code: int) -> str:
+    if code == pycurl.E_OUT_OF_MEMORY:
+        return NO_MEMORY
+    if code == pycurl.E_SSL_CACERT_BADFILE:
+        return lack_of_files() or f"cannot read the CA bundle {transfer.bundle}"
+    if code == pycurl.E_PEER_FAILED_VERIFICATION:  # a folder's certificates are opened as they are needed
+        return lack_of_files()
+    if transfer.socket_fault and not transfer.ready and code != pycurl.E_ABORTED_BY_CALLBACK:
+        return transfer.socket_fault
+    return cause_of_errno(transfer.curl.getinfo(pycurl.OS_ERRNO))
 
 
 def _blame_socks(error: FetchError, code: int, message: str) -> FetchError:
@@ -129,8 +149,6 @@ def _explain(transfer: Transfer, head: Head, code: int, message: str) -> FetchEr
         return FetchError(Fault.PERMANENT, _PERMANENT[code])
     if code in _TRANSIENT:
         reason = _TRANSIENT[code]
-    elif code == pycurl.E_SSL_CACERT_BADFILE:
-        reason = f"cannot read the CA bundle {transfer.bundle}"
     elif code == pycurl.E_COULDNT_CONNECT:
         reason = connect_reason(transfer.curl.getinfo(pycurl.OS_ERRNO))
     elif transfer.ready and head.status:

@@ -6,8 +6,8 @@ No redirect is followed, and a request is sent again only if a kept connection p
 import asyncio
 import base64
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from typing import Any
 
 import pycurl
@@ -17,6 +17,7 @@ from pilotfish.download.blame import (
     HTTP2_ERRORS,
     REFUSED_HEADER,
     ProxySilent,
+    as_proxy_error,
     blame,
     proxy_error,
     refuses_credentials,
@@ -26,9 +27,10 @@ from pilotfish.download.headers import Head
 from pilotfish.download.limits import Limits
 from pilotfish.download.messages import Failure, Fault, FetchError, Request, Response, is_forwarded
 from pilotfish.download.multi import Multi
-from pilotfish.download.spool import BodyLoader, Spool
-from pilotfish.download.transfer import Transfer, ca_bundle, disk_error, milliseconds_until
+from pilotfish.download.spool import BodyLoader, DiskBudget, Spool, disk_fault
+from pilotfish.download.transfer import Transfer, ca_bundle, milliseconds_until
 from pilotfish.proxies.proxy import Proxy
+from pilotfish.runtime.local_faults import local_cause
 from pilotfish.urls.guard import Guard
 from pilotfish.urls.url import InvalidUrl, Url, parse_url
 
@@ -49,6 +51,7 @@ class Downloader:
         self._bundle = ca_bundle(ca_file)
         self._resolver = Resolver()
         self._bodies = BodyLoader(limits)
+        self._disk = DiskBudget(limits.disk_bytes)
         self._slots = asyncio.Semaphore(limits.connections)
         self._multi: Multi | None = None
         self._spare: list[Transfer] = []
@@ -69,7 +72,10 @@ class Downloader:
         with ExitStack() as hold:
             reply: Response | Failure
             try:
-                reply = await self._respond(request, before_send, started, hold)
+                await self._take_slot()
+                started = time.monotonic()  # that wait was not the site's doing
+                with _local_faults():
+                    reply = await self._respond(request, before_send, started, hold)
             except FetchError as error:
                 reply = Failure(error.fault, error.reason, time.monotonic() - started, error.began)
             yield reply
@@ -78,10 +84,11 @@ class Downloader:
         """Asks the proxy something that involves no site. None if it answers, and takes our credentials."""
         started = time.monotonic()
         try:
-            if proxy.scheme.startswith("socks"):
-                await greet_socks(proxy, guard, self._resolver, started + seconds)
-            elif await self._greet_http(proxy, guard, started + seconds) == 407:
-                raise proxy_error("authentication failed (407)")
+            with _local_faults():
+                if proxy.scheme.startswith("socks"):
+                    await greet_socks(proxy, guard, self._resolver, started + seconds)
+                elif await self._greet_http(proxy, guard, started + seconds) == 407:
+                    raise proxy_error("authentication failed (407)")
         except FetchError as error:
             return Failure(error.fault, error.reason, time.monotonic() - started)
         return None
@@ -94,24 +101,22 @@ class Downloader:
     async def _respond(
         self, request: Request, before_send: BeforeSend, started: float, hold: ExitStack
     ) -> Response:
-        sent = Spool()
-        try:
-            head, broken = await self._exchange(
-                request, sent, before_send, started + self._limits.total_seconds
-            )
+        """The caller has taken a slot. It is given back before the body waits for memory."""
+        with closing(Spool(self._disk)) as sent:
+            try:
+                deadline = started + self._limits.total_seconds
+                head, broken = await self._exchange(request, sent, before_send, deadline)
+            finally:
+                self._slots.release()
             seconds = time.monotonic() - started
             try:
                 if broken:
                     raise broken
                 body, size = await self._bodies.load(sent, head.fields, request, hold), sent.size
-            except FetchError:
+            except (FetchError, OSError) as error:
                 if head.status < 300:  # a redirect or a Retry-After must not be lost for the sake of its body
-                    raise
+                    raise (disk_fault(error) if isinstance(error, OSError) else error) from None
                 body, size = b"", 0
-        except OSError as error:
-            raise disk_error(error) from None
-        finally:
-            sent.close()
         return Response(
             head.status, head.fields, body, head.location, size, seconds, bool(head.cookies), head.cookies
         )
@@ -121,7 +126,6 @@ class Downloader:
     ) -> tuple[Head, FetchError | None]:
         """The reply's head, and what broke its body. Raises FetchError if there is no head."""
         proxy, options = request.session.proxy, await self._route(request, deadline)
-        await self._take_slot(deadline)
         try:
             return await self._transfer(request, body, before_send, deadline, options)
         except ProxySilent as silence:
@@ -129,11 +133,11 @@ class Downloader:
             failure = await self.greet(
                 proxy, request.guard, min(_PROBE_SECONDS, self._limits.connect_seconds)
             )
+            if failure and failure.fault is Fault.LOCAL:
+                raise FetchError(Fault.LOCAL, failure.reason) from None
             if failure and "authentication" not in failure.reason:  # even a refusal shows that it is up
                 raise proxy_error(silence.if_down) from None
             raise
-        finally:
-            self._slots.release()
 
     async def _route(self, request: Request, deadline: float) -> dict[int, Any]:
         """The options that tell libcurl where to connect. The guard judges each socket as it is opened."""
@@ -150,22 +154,22 @@ class Downloader:
         try:
             addresses = await self._resolver.resolve(peer, deadline)
         except FetchError as error:
-            raise (proxy_error(error.reason) if proxy else error) from None
+            raise (as_proxy_error(error) if proxy else error) from None
         if addresses[0] != peer.strip("[]"):
             options[pycurl.RESOLVE] = [f"+{peer}:{port}:{','.join(map(bracketed, addresses))}"]
         options[pycurl.CONNECTTIMEOUT_MS] = milliseconds_until(deadline)
         return options
 
-    async def _take_slot(self, deadline: float) -> None:
+    async def _take_slot(self) -> None:
         """libcurl would queue the request too, but then blame its timeout on the site or the proxy."""
         if not self._slots.locked():
             await self._slots.acquire()
             return
         try:
-            async with asyncio.timeout(deadline - time.monotonic()):
+            async with asyncio.timeout(self._limits.total_seconds):
                 await self._slots.acquire()
         except TimeoutError:
-            raise FetchError(Fault.TRANSIENT, "timed out waiting for a free connection") from None
+            raise FetchError(Fault.LOCAL, "timed out waiting for a free connection") from None
 
     async def _transfer(
         self, request: Request, body: Spool, before_send: BeforeSend, deadline: float, options: dict[int, Any]
@@ -224,9 +228,11 @@ class Downloader:
         """A site can answer 407 too, but only the proxy answers CONNECT. Nothing is sent through it."""
         options = {pycurl.HTTPPROXYTUNNEL: True, pycurl.FRESH_CONNECT: True, pycurl.FORBID_REUSE: True}
         try:
-            with closing(Spool()) as body:
+            with closing(Spool(self._disk)) as body:
                 await self._transfer(request, body, lambda: False, deadline, options)
         except FetchError as error:
+            if error.fault is Fault.LOCAL:
+                raise
             return error.fault is Fault.CANCELLED
         return False
 
@@ -244,9 +250,11 @@ class Downloader:
         try:
             request = Request(parse_url(proxy.url), guard, headers, method="OPTIONS", truncate_at=0)
             options |= await self._route(request, deadline)
-            with closing(Spool()) as body:
+            with closing(Spool(self._disk)) as body:
                 head, _ = await self._transfer(request, body, None, deadline, options)
-        except (FetchError, InvalidUrl) as error:
+        except FetchError as error:
+            raise as_proxy_error(error) from None
+        except InvalidUrl as error:
             raise proxy_error(error.reason) from None
         return head.status
 
@@ -268,6 +276,16 @@ class Downloader:
             self._multi = None
             while self._spare:
                 self._spare.pop().curl.close()
+
+
+@contextmanager
+def _local_faults() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if cause := local_cause(error):
+            raise FetchError(Fault.LOCAL, cause) from None
+        raise
 
 
 def _port(url: Url) -> int:

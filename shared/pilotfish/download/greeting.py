@@ -5,9 +5,10 @@ import time
 from contextlib import closing
 
 from pilotfish.download.addresses import Resolver
-from pilotfish.download.blame import connect_reason, proxy_error
+from pilotfish.download.blame import as_proxy_error, connect_reason, proxy_error
 from pilotfish.download.messages import FetchError
 from pilotfish.proxies.proxy import Proxy
+from pilotfish.runtime.local_faults import raise_if_local
 from pilotfish.urls.guard import Guard
 
 _SOCKS, _NO_PASSWORD, _PASSWORD = 5, 0, 2
@@ -29,8 +30,9 @@ async def greet_socks(proxy: Proxy, guard: Guard, resolver: Resolver, deadline: 
                     writer.write(bytes([1, len(user), *user, len(password), *password]))
                     admitted = (await reader.readexactly(2))[1] == 0
     except FetchError as error:
-        raise proxy_error(error.reason) from None
+        raise as_proxy_error(error) from None
     except OSError as error:
+        raise_if_local(error)
         raise proxy_error(
             "timed out" if isinstance(error, TimeoutError) else connect_reason(error.errno)
         ) from None

@@ -16,3 +16,4 @@ class Limits:
     connections: int = 512  # busy and idle, over all hosts and proxies
     idle_seconds: float = 30
     memory_bytes: int = 96 * MIB  # for the large bodies that are in use at once
+    disk_bytes: int = 200_000_000  # for those that wait, as sent; a Flex VM has 0.8 GB of temporary disk

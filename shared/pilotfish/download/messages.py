@@ -55,6 +55,7 @@ class Fault(Enum):
     PROXY_DOWN = "proxy down"
     TRANSIENT = "transient"
     PERMANENT = "permanent"
+    LOCAL = "local"  # this machine's own, such as a full disk
     CANCELLED = "cancelled"
 
 

@@ -5,6 +5,8 @@ import selectors
 
 import pycurl
 
+from pilotfish.runtime.local_faults import NO_MEMORY, LocalFault, lack_of_files
+
 Outcome = tuple[int, str]  # libcurl's error code, or 0, and its message
 _POLL_SECONDS = 0.005
 
@@ -20,13 +22,16 @@ class Multi:
         self._running: dict[pycurl.Curl, asyncio.Future[Outcome]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._next_poll: asyncio.Handle | None = None
+        try:
+            self._multi = pycurl.CurlMulti()
+        except pycurl.error:
+            raise LocalFault(lack_of_files() or NO_MEMORY) from None
         self._sockets = selectors.DefaultSelector()
         self._watched: set[int] = set()
         # Windows' selector is no file that a loop can watch, so there it is polled.
         self._descriptor: int | None = getattr(self._sockets, "fileno", lambda: None)()
         if self._descriptor is not None:
             self._loop.add_reader(self._descriptor, self._poll)
-        self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
         self._multi.setopt(pycurl.M_MAXCONNECTS, connections)

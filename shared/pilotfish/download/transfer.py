@@ -12,6 +12,7 @@ from pilotfish.download.headers import FRAMING, TOKEN, Head, parse_head, request
 from pilotfish.download.limits import KIB, Limits
 from pilotfish.download.messages import Fault, FetchError, Request, is_forwarded
 from pilotfish.download.spool import SMALL_BYTES, Spool
+from pilotfish.runtime.local_faults import NO_FILES, LocalFault, local_cause
 
 _CONNECTION_LIFE_SECONDS = 300  # a dead HTTP/2 connection outlives its timed-out requests
 _COOKIE_HEADER_BYTES = 8000  # past this libcurl would leave out the request's own cookies
@@ -50,6 +51,7 @@ class Transfer:
                 pycurl.MAXAGE_CONN: max(1, int(limits.idle_seconds)),
                 pycurl.MAXLIFETIME_CONN: _CONNECTION_LIFE_SECONDS,
                 pycurl.OPENSOCKETFUNCTION: self._open_socket,
+                pycurl.SOCKOPTFUNCTION: self._got_socket,
                 pycurl.PREREQFUNCTION: self._about_to_send,
                 pycurl.HEADERFUNCTION: self._lines.append,
                 pycurl.WRITEFUNCTION: self._write,
@@ -77,6 +79,7 @@ class Transfer:
         self._lines.clear()
         self.dialled = self.ready = self.has_enough = False
         self.refusal: str | None = None  # the guard's, of an address that was tried
+        self._socket_error, self._lost_sockets = "", 0
         self.stop: FetchError | None = None  # why a callback ended the transfer
         headers = request.headers
         lines, cookie = request_lines(self._user_agent, headers) if headers else self._usual_headers
@@ -106,6 +109,11 @@ class Transfer:
     @property
     def reply_began(self) -> bool:
         return self.ready and bool(self._lines)
+
+    @property
+    def socket_fault(self) -> str:
+        """Why this machine could not give it a socket, if it could not."""
+        return NO_FILES if self._lost_sockets else self._socket_error
 
     def read_head(self) -> Head:
         """The site's head, whose cookies go to the jar; or, until the connection is `ready`, the proxy's."""
@@ -146,9 +154,16 @@ class Transfer:
             return pycurl.SOCKET_BAD
         self.dialled = True
         try:
-            return socket.socket(to.family, to.socktype, to.protocol)
-        except OSError:
+            opened = socket.socket(to.family, to.socktype, to.protocol)
+        except OSError as error:
+            self._socket_error = local_cause(error) or self._socket_error
             return pycurl.SOCKET_BAD
+        self._lost_sockets += 1  # pycurl hands libcurl a duplicate, and says nothing if it cannot make one
+        return opened
+
+    def _got_socket(self, *_: object) -> int:
+        self._lost_sockets -= 1
+        return 0
 
     def _about_to_send(self, address: str, *_: object) -> int:
         """A kept or shared connection may have been opened under another guard, so this one is asked too."""
@@ -162,18 +177,20 @@ class Transfer:
     def _write(self, chunk: bytes) -> int | None:
         """Returning 0 ends the transfer."""
         try:
-            self._body.write(chunk)
-        except OSError as error:
-            self.stop = disk_error(error)
+            self._body.write(chunk, self._stated_bytes)
+        except (LocalFault, MemoryError) as error:
+            self.stop = FetchError(Fault.LOCAL, local_cause(error))
             return 0
         keep = self.request.truncate_at
         # The margin covers a coding's overhead and one whole zstd block.
         self.has_enough = keep is not None and self._body.size > keep + SMALL_BYTES
         return 0 if self.has_enough else None
 
-
-def disk_error(error: OSError) -> FetchError:
-    return FetchError(Fault.TRANSIENT, f"cannot keep the body in a temporary file: {error.strerror}")
+    def _stated_bytes(self) -> int:
+        """How much of the body will come, or 0 if that is not known."""
+        stated = parse_head(self._lines).fields.get("content-length", "")
+        is_known = stated.isdecimal() and len(stated) < 20 and self.request.truncate_at is None
+        return min(int(stated), self.request.most_bytes or self._limits.body_bytes) if is_known else 0
 
 
 def milliseconds_until(deadline: float) -> int:

@@ -6,6 +6,8 @@ from collections import deque
 from pilotfish.runtime.settings import Settings
 
 _DOMAINS_WORTH_A_PROCESS = 200
+_OTHER_FILES = 256  # for storage, workers, waiting WARC records, alerts and the dashboard
+_FILES_OF_A_REQUEST = 3  # an idle connection, its own, and a second address's or its body on disk
 
 
 class RequestSlots:
@@ -39,6 +41,11 @@ class RequestSlots:
                 if not (claim := waiting.popleft()).cancelled():
                     claim.set_result(None)
                     self._free -= 1
+
+
+def most_requests(file_limit: int) -> int:
+    """How many requests, and as many connections, fit in the process's limit on open files."""
+    return max(1, (file_limit - min(_OTHER_FILES, file_limit // 2)) // _FILES_OF_A_REQUEST)
 
 
 def most_domains(settings: Settings) -> int:

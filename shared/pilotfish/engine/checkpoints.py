@@ -16,12 +16,12 @@ from pilotfish.frontier.watch_cards import watch_cards
 from pilotfish.state.lease import Lease
 from pilotfish.state.records import count
 from pilotfish.state.registry import NEVER
+from pilotfish.state.warc_spool import SPOOL_BYTES
 from pilotfish.state.watch_index import Card
 
 FULL_PAGES = 50
 SLOW_PAGES, SLOW_SECONDS = 25, 30
 _FULL_BYTES = 8_000_000
-_SPOOL_BYTES = 300_000_000  # for all domains; a Flex VM has 0.8 GB of temporary disk
 _RENEWAL_ROOM_SECONDS = 60  # rides out half a minute of storage faults
 
 
@@ -117,7 +117,8 @@ class Checkpoints:
             return now
         if is_idle and self._delivery is None:
             return NEVER  # the release follows
-        if state.warc_bytes > min(_FULL_BYTES, _SPOOL_BYTES / resources.domains):
+        share = 0 if resources.warc_spool.is_full else SPOOL_BYTES / resources.domains
+        if state.warc_bytes > min(_FULL_BYTES, share):
             return now
         seconds = seconds_until_checkpoint(state.new_pages, self._settings.lease)
         return min(self._asked_for, self._taken_at + seconds * (1 - self._head_start))

@@ -23,6 +23,7 @@ from pilotfish.proxies.pool import NoProxy, Pick
 from pilotfish.proxies.proxy import Proxy
 from pilotfish.proxies.tickets import WouldBlock
 from pilotfish.runtime.errors import PilotfishError
+from pilotfish.runtime.local_faults import LocalFault
 from pilotfish.runtime.retry_after import retry_after_seconds
 from pilotfish.state.records import Terms
 from pilotfish.state.visit import Visit
@@ -90,7 +91,7 @@ class Exchanges:
     ) -> Exchange:
         """The response's body counts against the memory budget until `held` is closed.
 
-        `step` is a request of the `login` itself, in place of the page's.
+        `step` is a request of the `login` itself, in place of the page's. Raises LocalFault.
         """
         visit, terms = context.visit, context.terms
         try:
@@ -124,7 +125,12 @@ class Exchanges:
             async with self._resources.permits.borrowed(proxy, _PERMIT_PATIENCE):
                 reply = await fetch()
         waited = {"time.permit": time.monotonic() - asked_at - reply.seconds} if proxy.limit else {}
-        exchange = await self._judge(visit, terms, turn, reply, request)
+        try:
+            exchange = await self._judge(visit, terms, turn, reply, request)
+        except LocalFault:
+            if pick.probing:
+                await self._resources.storage_threads(self._pool.report_unused, pick)
+            raise
         await self._tell_pool(pick, visit, exchange)
         traffic = {name: amount for name, amount in exchange.amounts.items() if name != "time.network"}
         self._fleet.meter.add_all(traffic, f"proxy.{proxy.id}.")
@@ -193,6 +199,8 @@ class Exchanges:
         proxy = request.session.proxy
         response, problem, slowed, now = None, "", False, time.time()
         if isinstance(reply, Failure):
+            if reply.fault is Fault.LOCAL:
+                raise LocalFault(reply.reason)
             verdict, problem = _VERDICTS[reply.fault], reply.reason
             if verdict is Verdict.NOT_SENT:
                 return Exchange(Attempt(verdict))

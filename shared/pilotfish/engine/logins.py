@@ -19,6 +19,7 @@ from pilotfish.frontier.throttle import MAX_SLOWDOWN_SECONDS, Throttle, Turn
 from pilotfish.pipeline.outcome import PageContext
 from pilotfish.pipeline.page import PagePipeline
 from pilotfish.runtime.errors import PilotfishError
+from pilotfish.runtime.local_faults import LocalFault
 from pilotfish.runtime.logs import log, warn
 from pilotfish.state.records import count
 from pilotfish.storage.errors import StorageError
@@ -164,9 +165,13 @@ class LoggedInVisit:
             async with AsyncExitStack() as body:
                 return await self._exchanges.make(context, self._turn, {}, body, session, request)
 
-        if request.body:
-            session.sends_password(time.time())
-        exchange = await self._paced(make)
+        take_back = session.sends_password(time.time()) if request.body else None
+        try:
+            exchange = await self._paced(make)
+        except LocalFault:
+            if take_back and not self._turn.sent_at:
+                take_back()
+            raise
         verdict = exchange.attempt.verdict
         # Only another proxy can show whether a 403 before any password was meant for this one.
         may_be_ban = verdict is Verdict.FORBIDDEN and not (session.is_open or session.tries)

@@ -20,6 +20,7 @@ from pilotfish.pipeline.page import PagePipeline
 from pilotfish.proxies.permits import NoPermit
 from pilotfish.render.devtools import NoBrowser
 from pilotfish.render.job import Job
+from pilotfish.runtime.local_faults import LocalFault
 from pilotfish.runtime.retry_after import retry_after_seconds
 from pilotfish.state.records import count
 from pilotfish.state.visit import Visit
@@ -42,6 +43,7 @@ class RenderedVisit:
         self._own_turn = asyncio.Lock()
         self._amounts: dict[str, float] = {}
         self._denied: set[str] = set()
+        self._local_fault = ""  # that one of the page's own requests met
 
     async def check_browser(self) -> None:
         """Raises NoBrowser, before the site is asked for a page that could not be used."""
@@ -77,6 +79,8 @@ class RenderedVisit:
             self._amounts,
         )
         reply = await self._resources.renderer.render(job)
+        if self._local_fault:  # the page may lack anything
+            raise LocalFault(self._local_fault)
         if proxy := request.session.proxy:
             traffic = {name: self._amounts.get(name, 0) for name in ("requests", "seconds", "bytes")}
             self._resources.fleet.meter.add_all(traffic, f"proxy.{proxy.id}.")
@@ -126,6 +130,8 @@ class RenderedVisit:
                     sent, retry_after_seconds(headers.get("retry-after"), now, headers.get("date")), now
                 )
                 count(self._amounts, "rate_limits")
+        elif reply.fault is Fault.LOCAL:
+            self._local_fault = reply.reason
         return reply
 
     @asynccontextmanager

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from pilotfish.download.downloader import Downloader
 from pilotfish.download.limits import MIB, Limits
-from pilotfish.engine.capacity import RequestSlots
+from pilotfish.engine.capacity import RequestSlots, most_requests
 from pilotfish.engine.fleet import Fleet
 from pilotfish.engine.read_ahead import ReadAhead
 from pilotfish.pipeline.page import PageTools
 from pilotfish.proxies.permits import Permits
 from pilotfish.proxies.pool import ProxyPool
 from pilotfish.runtime.logs import LogRelay
+from pilotfish.runtime.open_files import raise_file_limit
 from pilotfish.state.warc_spool import WarcSpool
 
 if TYPE_CHECKING:
@@ -44,11 +45,12 @@ class Resources:
         self.domains = 0  # running now
         # Large bodies may take this much. Storing one can copy it twice.
         self.memory_share = settings.memory_mb * MIB // 10
-        self.limits = Limits(memory_bytes=self.memory_share)
+        requests = most_requests(raise_file_limit())
+        self.limits = Limits(connections=min(Limits.connections, requests), memory_bytes=self.memory_share)
         self.downloader = Downloader(settings.user_agent, self.limits)
         self.warc_spool = WarcSpool()
-        self.slots = RequestSlots(settings.max_requests)
         self.tools = PageTools(fleet.templates, fleet.storage, settings.user_agent)
+        self.slots = RequestSlots(min(settings.max_requests, requests))
         # Apart, so that neither a lease nor a check ever queues behind a crawl's uploads.
         self.lease_threads = Threads("lease", 10, relay)
         self.storage_threads = Threads("storage", 10, relay)

@@ -21,6 +21,7 @@ from pilotfish.frontier.throttle import Throttle
 from pilotfish.frontier.watch_cards import watch_cards
 from pilotfish.pipeline.outcome import PageContext
 from pilotfish.runtime.errors import PilotfishError, describe_crash
+from pilotfish.runtime.local_faults import local_cause
 from pilotfish.runtime.logs import warn
 from pilotfish.state.commands import adds_a_watch
 from pilotfish.state.inbox import INBOX_PREFIX
@@ -52,6 +53,7 @@ class DomainRun:
         self._news: Domain | None = None
         self._stop_at, self._paced_until = NEVER, 0.0
         self._failure: BaseException | None = None
+        self._local_fault = ""  # the latest that was logged
         self._was_working = domain.working
         self._touch = domain.touch  # the inbox has been read since the registry showed this
         self._turn = domain.turn  # the latest that the registry showed while the lease was ours
@@ -79,8 +81,11 @@ class DomainRun:
         except (Evicted, Unavailable) as error:
             warn("run_interrupted", domain=self.domain.name, error=str(error))
         except Exception as error:
-            crash = str(error) if isinstance(error, PilotfishError) else describe_crash(error)
-            warn("run_crashed", domain=self.domain.name, error=crash)
+            if cause := local_cause(error):  # a crash would count against the domain
+                warn("run_interrupted", domain=self.domain.name, error=cause)
+            else:
+                crash = str(error) if isinstance(error, PilotfishError) else describe_crash(error)
+                warn("run_crashed", domain=self.domain.name, error=crash)
         saved = self.checkpoints
         summary, progressed = (saved.summary, saved.progressed) if saved else ({}, False)
         return Ending(self.domain, self._touch, self._turn, summary, progressed, outlook, held_until, crash)
@@ -197,7 +202,11 @@ class DomainRun:
             if not isinstance(report, asyncio.CancelledError):
                 self._fail(report)
             return
-        exchange = report.exchange
+        exchange, local_fault = report.exchange, report.again.local_fault if report.again else ""
+        if local_fault and local_fault != self._local_fault:
+            warn("local_fault", domain=self.domain.name, error=local_fault)
+            self._local_fault = local_fault
+            self._checkpoints.ask(_SOON_SECONDS, with_summary=True)
         if exchange and self._outages.record(context, exchange, report.again, time.time()):
             self._checkpoints.ask(with_summary=True)
         elif context.is_scheduled:

@@ -1,6 +1,7 @@
 """A domain's visits under way. Each is a task: a request slot, the request, the pipeline, and a report."""
 
 import asyncio
+import random
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack
@@ -11,6 +12,7 @@ from pilotfish.engine.alarm import Alarm
 from pilotfish.engine.exchange import Exchange, Exchanges
 from pilotfish.engine.logins import LoggedInVisit
 from pilotfish.engine.resources import Resources, Threads, Value
+from pilotfish.frontier.breaker import probe_gap
 from pilotfish.frontier.domain_state import DomainState
 from pilotfish.frontier.domain_targets import DomainTargets
 from pilotfish.frontier.login_sessions import LoginSession
@@ -20,6 +22,7 @@ from pilotfish.pipeline.outcome import Outcome, PageContext
 from pilotfish.pipeline.page import PagePipeline, is_plain
 from pilotfish.pipeline.robots import read_robots
 from pilotfish.runtime.errors import describe_crash
+from pilotfish.runtime.local_faults import local_cause
 from pilotfish.runtime.logs import warn
 from pilotfish.state.lease import Lease
 from pilotfish.state.visit import SOLO, Visit
@@ -118,8 +121,9 @@ class Visits:
         self._alarm.ring()
 
     async def _visit(self, context: PageContext, turn: Turn, slot: "asyncio.Future[None]") -> Report:
-        """Raises StorageError. Any other exception fails just this page."""
+        """Raises StorageError. A fault of this machine makes the page wait, and any other fails it."""
         queued_at, visit, resources = time.monotonic(), context.visit, self._resources
+        waiting_since = visit.local_fault_since
         await slot
         amounts = {"time.queue": time.monotonic() - queued_at}
         threads = resources.check_threads if visit.crawl == SOLO else resources.crawl_threads
@@ -131,6 +135,8 @@ class Visits:
         except StorageError:
             raise
         except Exception as error:
+            if cause := local_cause(error):
+                return Report(amounts, again=_postponed(visit, cause, waiting_since), problem=cause)
             problem = f"internal error: {describe_crash(error)}"
             warn("page_crashed", domain=context.store.domain, page=visit.url.key, error=problem)
         if visit.origin:
@@ -217,6 +223,7 @@ class Visits:
             exchange = await self._logged_in(context, turn, page).fetch(fetch, held)
         else:
             exchange = await fetch(context, held)
+        context.visit.local_fault, context.visit.local_fault_since = "", 0
         self._throttle.end_turn(turn)
         amounts |= exchange.amounts
         visit, pool, again = context.visit, self._resources.pool, self._next_try(context, exchange)
@@ -253,3 +260,10 @@ class Visits:
             return work()
         self._alarm.ring()  # the turn may be over, and the next request need not wait for this
         return await threads(work)
+
+
+def _postponed(visit: Visit, cause: str, since: float) -> Visit:
+    """It keeps its attempts. The waits differ, or pages that ran out together would do so again."""
+    now = time.time()
+    wait = probe_gap(now - (since or now)) * random.uniform(0.5, 1)
+    return replace(visit, local_fault=cause, local_fault_since=since or now, not_before=now + wait)

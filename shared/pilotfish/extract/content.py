@@ -21,6 +21,7 @@ from pilotfish.extract.metadata import canonical_url, metadata
 from pilotfish.extract.page import Page, read_safely
 from pilotfish.extract.text import visible_text
 from pilotfish.runtime.errors import PilotfishError
+from pilotfish.runtime.local_faults import LocalFault
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -43,7 +44,7 @@ def main_content(page: Page, *, markdown: bool = True) -> Content:
         # Even a small page can be costly here: a table's spans and nested lists multiply its text.
         try:
             return parse_in_worker(_of_html, page, markdown)
-        except PilotfishError:
+        except (PilotfishError, LocalFault):
             raise
         except Exception as error:  # a library's fault on one page must not end an export
             raise ParseError(f"reading it fails with {type(error).__name__}") from error

@@ -20,6 +20,7 @@ from pilotfish.extract.template_identity import TemplateIdentity, read_identity
 from pilotfish.extract.templates import Template, TemplateError
 from pilotfish.runtime import workers
 from pilotfish.runtime.errors import InputError, PilotfishError
+from pilotfish.runtime.local_faults import raise_if_local
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def load_python_template(path: Path) -> Template:
     try:
         source = path.read_bytes()
     except OSError as error:
+        raise_if_local(error)
         raise InputError(f"cannot read the template {path}: {error.strerror}") from None
     try:
         return workers.call(_load, source, path.absolute(), seconds=TEMPLATE_SECONDS)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from pilotfish.download.cookies import CookieJar
@@ -51,11 +51,17 @@ class LoginSession:
         if self.misses >= _MISSES_OF_A_PROXY:
             self.close()
 
-    def sends_password(self, now: float) -> None:
-        """Counted beforehand, so that the account is safe however the try ends."""
+    def sends_password(self, now: float) -> Callable[[], None]:
+        """Counted beforehand, so that the account is safe however the try ends. The result undoes that."""
+        before = self.tries, self.pauses, self.paused_at, self.retry_at, self.problem
+
+        def take_back() -> None:
+            self.tries, self.pauses, self.paused_at, self.retry_at, self.problem = before
+
         self.tries += 1
         if self.tries >= _TRIES_WITHOUT_A_PAGE:
             self._pause(f"{self.tries} logins in a row opened no page: check its fields", now)
+        return take_back
 
     def refused(self, problem: str, now: float) -> None:
         self.close()

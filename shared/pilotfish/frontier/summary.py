@@ -10,7 +10,7 @@ from pilotfish.frontier.domain_state import DomainState
 from pilotfish.frontier.domain_targets import DomainTargets
 from pilotfish.runtime.words import counted
 from pilotfish.state.registry import NEVER
-from pilotfish.state.visit import SOLO
+from pilotfish.state.visit import SOLO, Visit
 from pilotfish.watch.schedule import schedule_warnings, shortest_interval
 
 _LONG_CRAWL_DELAY = 30
@@ -67,7 +67,8 @@ def summary_columns(state: DomainState, domain_targets: DomainTargets) -> dict[s
 def waits_for(state: DomainState) -> Breaker | None:
     """An outage that some visit is waiting out. Checks do not wait for a site: they fail, and come again."""
     if (outage := state.breakers.outage()) is None:
-        return _wait_for_browser(state)
+        visits = _unfinished(state)
+        return _wait_for_browser(visits) or _wait_for_this_machine(visits)
     for visit in (*state.pending, *state.active.values()):
         if (target := state.targets.get(visit.target)) is None or target.is_idle:
             continue
@@ -77,17 +78,30 @@ def waits_for(state: DomainState) -> Breaker | None:
     return None
 
 
-def _wait_for_browser(state: DomainState) -> Breaker | None:
-    """Only once the pages that need none are done."""
-    visits = [
+def _unfinished(state: DomainState) -> list[Visit]:
+    return [
         visit
         for visit in (*state.pending, *state.active.values())
         if (target := state.targets.get(visit.target)) and not target.is_idle
     ]
+
+
+def _wait_for_browser(visits: list[Visit]) -> Breaker | None:
+    """Only once the pages that need none are done."""
     if not visits or not all(visit.no_browser for visit in visits):
         return None
     since, probe_at = min(each.no_browser_since for each in visits), min(each.not_before for each in visits)
     return Breaker("browser", down_since=since, reason=visits[0].no_browser, probe_at=probe_at)
+
+
+def _wait_for_this_machine(visits: list[Visit]) -> Breaker | None:
+    """Only once no other page can go. Pages also wait behind their origin's robots.txt."""
+    stuck = [visit for visit in visits if visit.local_fault]
+    origins = {visit.origin for visit in stuck}
+    if not stuck or not all(visit.local_fault or visit.url.origin in origins for visit in visits):
+        return None
+    since, probe_at = min(each.local_fault_since for each in stuck), min(each.not_before for each in stuck)
+    return Breaker("machine", down_since=since, reason=stuck[0].local_fault, probe_at=probe_at)
 
 
 def _next_check(state: DomainState, domain_targets: DomainTargets) -> float | None:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from pilotfish.render.devtools import BrowserLost, DevTools, NoBrowser, Refused
+from pilotfish.runtime.local_faults import raise_if_local
 from pilotfish.runtime.settings import Settings
 
 IDLE_SECONDS = 30
@@ -53,7 +54,8 @@ class Browser:
             return
         except NoBrowser as error:
             self._failure = str(error)
-        except (BrowserLost, Refused, OSError):
+        except (BrowserLost, Refused, OSError) as error:
+            raise_if_local(error)
             self._failure = (
                 "PILOTFISH_BROWSER does not answer as a browser would"
                 if self._settings.browser

@@ -11,6 +11,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 
 from pilotfish.download.transfer import ca_bundle
 from pilotfish.render.devtools import MAX_MESSAGE_BYTES, DevTools, NoBrowser
+from pilotfish.runtime.local_faults import raise_if_local
 
 _CONNECT_SECONDS = 30  # one that was scaled to zero has to start
 _UNLOGGED = logging.Logger("devtools", logging.CRITICAL)  # at DEBUG, the library logs addresses and cookies
@@ -35,6 +36,7 @@ async def connect_to(address: str) -> DevTools:
     except (WebSocketException, ValueError, LookupError, TypeError):
         raise NoBrowser("PILOTFISH_BROWSER is not a DevTools endpoint") from None
     except OSError as error:
+        raise_if_local(error)
         raise NoBrowser(f"PILOTFISH_BROWSER cannot be reached ({type(error).__name__})") from None
     return DevTools(socket.send, aiter(socket), socket.close)
 

@@ -17,6 +17,7 @@ from typing import Any, TypeVar, cast
 
 from pilotfish.runtime import worker_main
 from pilotfish.runtime.errors import PilotfishError
+from pilotfish.runtime.local_faults import LocalFault, local_cause
 from pilotfish.runtime.settings import Settings
 
 _T = TypeVar("_T")
@@ -36,6 +37,7 @@ def call(function: Callable[..., _T], *args: object, seconds: float) -> _T:
 
     All of them must pickle. `seconds` leaves out any wait for a free worker or for a core.
     Inside a worker it is a plain call, under the limits of the outer one.
+    Raises LocalFault if no worker can start.
     """
     if worker_main.is_serving:
         return function(*args)
@@ -130,7 +132,9 @@ class _Worker:
                 command, _PIPE_BYTES, stdin=subprocess.PIPE, stdout=subprocess.PIPE
             )
         except OSError as error:
-            raise WorkerKilled(f"needs a worker process, which cannot start: {error.strerror}") from None
+            raise LocalFault(
+                local_cause(error) or f"a worker process cannot start: {error.strerror}"
+            ) from None
         assert self._child.stdin and self._child.stdout
         self._calls, self._replies = self._child.stdin, self._child.stdout
         self._process = psutil.Process(self._child.pid)

@@ -36,6 +36,8 @@ class Visit:
     view_of: int = 0
     no_browser: str = ""  # why it waits for one
     no_browser_since: float = 0
+    local_fault: str = ""  # what this machine lacked at its last try
+    local_fault_since: float = 0
 
     @property
     def key(self) -> str:
@@ -62,5 +64,6 @@ class Visit:
 _SCHEMA = Schema(
     Visit,
     "url target crawl father depth kind origin via cookie_proxy robots_asked attempts not_before tried "
-    "refused_by doubts is_fleeting sighted flipped tier view_of listing no_browser no_browser_since",
+    "refused_by doubts is_fleeting sighted flipped tier view_of listing no_browser no_browser_since "
+    "local_fault local_fault_since",
 )

@@ -1,0 +1,54 @@
+"""Faults of this machine, such as running out of files. No site, proxy or page is to blame for one."""
+
+import errno
+import os
+from contextlib import ExitStack
+
+NO_FILES = "this process is out of open files (ulimit -n)"
+NO_MEMORY = "this machine is out of memory"
+_NO_DISK = "this machine's disk is full"
+_CAUSES = {
+    "EMFILE": NO_FILES,
+    "ENFILE": "this machine is out of open files",
+    "ENOMEM": NO_MEMORY,
+    "ENOBUFS": "this machine is out of network buffers",
+    "ENOSPC": _NO_DISK,
+    "EDQUOT": _NO_DISK,
+}
+_SPARE_FILES = 4  # the call that failed may have closed a few since
+
+
+class LocalFault(Exception):
+    """The work can be done later. It is no PilotfishError, since a page that raises one of those fails."""
+
+
+def cause_of_errno(number: int | None) -> str:
+    """Empty unless the number means that this machine ran out of something."""
+    return _CAUSES.get(errno.errorcode.get(number or 0, "").removeprefix("WSA"), "")
+
+
+def local_cause(error: BaseException) -> str:
+    """Empty unless the error is this machine's fault."""
+    if isinstance(error, LocalFault):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return NO_MEMORY
+    if isinstance(error, RuntimeError) and error.args == ("can't start new thread",):
+        return "this process cannot start another thread"
+    return cause_of_errno(error.errno) if isinstance(error, OSError) else ""
+
+
+def raise_if_local(error: BaseException) -> None:
+    if cause := local_cause(error):
+        raise LocalFault(cause) from None
+
+
+def lack_of_files() -> str:
+    """Empty if files can be opened now. For a library that fails without saying that it could not."""
+    try:
+        with ExitStack() as opened:
+            for _ in range(_SPARE_FILES):
+                opened.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+    except OSError as error:
+        return local_cause(error)
+    return ""
