@@ -1,11 +1,13 @@
+from contextlib import closing
+
 import pytest
 
-from pilotfish.storage.azure.account import AzureAccount
-from pilotfish.storage.azure.connection import Connection
+from pilotfish.storage.locations import open_account
 from tests.storage.conftest import faults, short_retries
 from tests.support.azurite import running_azurite
+from tests.support.order import long_ones_first
 from tests.support.rig import Rig
-from tests.support.stores import wants_azurite
+from tests.support.stores import location_of, new_storage
 from tests.support.web import Web
 
 __all__ = ["faults", "short_retries"]
@@ -15,6 +17,12 @@ def pytest_addoption(parser):
     parser.addoption(
         "--azurite", action="store_true", help="use Azurite where a test would use a data folder"
     )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if worker := getattr(config, "workerinput", None):
+        items[:] = long_ones_first(items, worker["workercount"])
 
 
 @pytest.fixture(scope="session")
@@ -29,17 +37,22 @@ def connection_string(emulator):
 
 
 @pytest.fixture
-def storage(request, tmp_path_factory):
-    """A data folder, unless the test is marked `azurite` or uses a fixture that only Azurite has."""
-    chosen = getattr(request, "param", None)  # by `on_both_stores`
-    if chosen == "azurite" or (not chosen and wants_azurite(request)):
+def storage(request):
+    """A data folder, unless the test is marked `azurite` or uses a fixture that only Azurite has.
+
+    With `faults`, it leads through that proxy.
+    """
+    if "faults" in request.fixturenames:
+        return request.getfixturevalue("faults").connection
+    if "emulator" in request.fixturenames:
         return request.getfixturevalue("connection_string")
-    return tmp_path_factory.mktemp("data")
+    return new_storage(request)
 
 
 @pytest.fixture
-def queues(connection_string):
-    return AzureAccount(Connection.from_string(connection_string)).queues
+def queues(storage):
+    with closing(open_account(location_of(storage))) as account:
+        yield account.queues
 
 
 @pytest.fixture
@@ -49,9 +62,9 @@ def web():
 
 
 @pytest.fixture
-def idle_rig(connection_string, tmp_path, web):
+def idle_rig(storage, tmp_path, web):
     """No instance runs yet. It needs `web`, so that instances stop before the web does."""
-    with Rig(connection_string, tmp_path) as rig:
+    with Rig(storage, tmp_path) as rig:
         yield rig
 
 

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.api.hosting import HttpHost, fleet_on, instance
+from tests.support.stores import new_storage
 from tests.support.waiting import wait_until
 from tests.support.web import Reply, Web
 
@@ -11,16 +12,16 @@ TEMPLATE = b'[fields]\nprice = { css = ".price", type = "number" }\n'
 
 
 @pytest.fixture
-def host(connection_string):
-    with HttpHost(fleet_on(connection_string)) as running:
+def host(storage):
+    with HttpHost(fleet_on(storage)) as running:
         yield running
 
 
 @pytest.fixture(scope="package")
-def crawled(emulator, tmp_path_factory):
+def crawled(request, tmp_path_factory):
     """A crawled site, and a watched page that has changed once. The instance that did it is gone."""
-    connection_string = emulator.fresh_connection()
-    with Web() as web, HttpHost(fleet_on(connection_string)) as host:
+    storage = new_storage(request)
+    with Web() as web, HttpHost(fleet_on(storage)) as host:
         links = "".join(f'<a href="/{name}">a link</a>' for name in [*range(8), "gone", "odd"])
         web.route("site", "/", f"<title>Home</title>{links}")
         for number in range(8):
@@ -30,7 +31,7 @@ def crawled(emulator, tmp_path_factory):
         host.fleet.templates.save("product", TEMPLATE)
         shop = web.url("shop")
         host.add([{"url": web.url("site"), "delay": 0}, {"url": shop, "every": 1, "template": "product"}])
-        with instance(connection_string, "east", tmp_path_factory.mktemp("instance")):
+        with instance(storage, "east", tmp_path_factory.mktemp("instance")):
             wait_until(lambda: host.get("page", url=shop)["versions"])
             web.route("shop", "/", '<title>Kettle</title><p class="price">18</p>')
             wait_until(lambda: any(event["url"] == shop for event in host.get("events")["events"]))

@@ -17,10 +17,10 @@ from pilotfish.functions.runtime import Runtime
 from pilotfish.local.bindings import functions_of
 from pilotfish.local.http_server import FunctionServer
 from pilotfish.state.registry import new_domain
-from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.names import place_for
 from pilotfish.storage.tables import Write
 from tests.deploy.project import ROOT
+from tests.support.stores import location_of, settings_for
 
 SETTINGS = {
     "PILOTFISH_ALLOW_NETWORKS": "127.0.0.0/8",
@@ -29,8 +29,8 @@ SETTINGS = {
 }
 
 
-def fleet_on(connection_string, **settings):
-    return Fleet(Connection.from_string(connection_string), settings, local=True)
+def fleet_on(storage, **settings):
+    return Fleet(location_of(storage), settings, local=True)
 
 
 def http_functions_of(runtime):
@@ -100,10 +100,10 @@ class HttpHost:
 
 
 @contextmanager
-def instance(connection_string, name, folder, *options):
+def instance(storage, name, folder, *options):
     """`pilotfish serve` in a process of its own. It writes to NAME.log in the folder."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PILOTFISH_")}
-    own = {**SETTINGS, "AzureWebJobsStorage": connection_string, "PYTHONPATH": str(ROOT / "shared")}
+    own = {**SETTINGS, **settings_for(storage), "PYTHONPATH": str(ROOT / "shared")}
     command = [sys.executable, "-m", "pilotfish", "serve", "--instance", name, *options]
     with open(folder / f"{name}.log", "w") as log:
         process = subprocess.Popen(command, cwd=folder, env=inherited | own, stdout=log, stderr=log)

@@ -16,8 +16,8 @@ MARKUP = '<script>alert(1)</script> & "x" ]]>'
 
 
 @pytest.fixture
-def host(faults):
-    with HttpHost(fleet_on(faults.connection), key="the-key") as running:
+def host(storage):
+    with HttpHost(fleet_on(storage), key="the-key") as running:
         yield running
 
 

@@ -7,15 +7,16 @@ import jsonschema_rs
 import pytest
 
 from tests.api.hosting import HttpHost, fleet_on
+from tests.support.stores import new_storage
 from tests.support.web import Reply
 
 KETTLE = '<title>Kettle</title><h1>Kettle</h1><p class="price">£20</p>'
 
 
 @pytest.fixture(scope="module")
-def host(emulator):
+def host(request):
     """Of the loopback addresses, its guard allows 127.0.0.2 alone."""
-    with HttpHost(fleet_on(emulator.fresh_connection(), PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
+    with HttpHost(fleet_on(new_storage(request), PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
         yield running
 
 

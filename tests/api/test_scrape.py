@@ -4,8 +4,8 @@ from tests.api.hosting import HttpHost, fleet_on
 from tests.support.web import Reply
 
 
-def test_a_scrape_stays_behind_the_guard_and_stores_nothing(emulator, web):
-    fleet = fleet_on(emulator.fresh_connection(), PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")
+def test_a_scrape_stays_behind_the_guard_and_stores_nothing(storage, web):
+    fleet = fleet_on(storage, PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")
     allowed, refused = web.url("127.0.0.2"), web.url("127.0.0.3")
     web.route("127.0.0.2", "/", "<title>Kettle</title><nav>Menu</nav><h1>Kettle</h1><p class=price>£20")
     web.route("127.0.0.2", "/away", Reply(status=302, headers={"Location": refused}))

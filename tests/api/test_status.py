@@ -8,19 +8,19 @@ from pilotfish.api.totals import DOMAINS_SHOWN, count_domains
 from pilotfish.engine.fleet import Fleet
 from pilotfish.pilot.tick import leave, tick
 from pilotfish.state.registry import heartbeat
-from pilotfish.storage.azure.connection import Connection
 from tests.api.hosting import HttpHost, fleet_on, register_domains
+from tests.support.stores import location_of, new_storage
 
 DOMAINS = 1200
 
 
 @pytest.fixture(scope="module")
-def large(emulator):
-    connection_string = emulator.fresh_connection()
-    fleet = fleet_on(connection_string)
+def large(request):
+    storage = new_storage(request)
+    fleet = fleet_on(storage)
     register_domains(fleet, DOMAINS)
     fleet.registry.rows.write(heartbeat("east", 60, 3600, time.time()))
-    return connection_string
+    return storage
 
 
 def rows_read(fleet):
@@ -53,8 +53,8 @@ def test_the_overview_and_census_agree_with_the_status(crawled):
     ]
 
 
-def test_requests_are_counted_as_billed_time(connection_string):
-    with HttpHost(Fleet(Connection.from_string(connection_string), {})) as host:
+def test_requests_are_counted_as_billed_time(storage):
+    with HttpHost(Fleet(location_of(storage), {})) as host:
         host.call("GET", "dashboard")
         host.get("health")
     totals = host.fleet.usage.read()["totals"]

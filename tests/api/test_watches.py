@@ -85,6 +85,7 @@ def test_a_watch_is_listed_from_when_it_is_added_until_it_is_removed(idle_rig, a
     assert by_name(api)["kettle"]["next_check"] is None
 
 
+@pytest.mark.azurite
 def test_a_copy_that_could_not_be_written_is_made_up_for(idle_rig, api, web):
     rig = idle_rig
     web.route("news", "*", "<h1>Calm</h1>")

@@ -17,6 +17,7 @@ from pilotfish.storage.tables import Write
 from tests.cli.running import Cli
 from tests.support.azurite import finish_deleting
 from tests.support.rig import Rig, fetched, links, tree
+from tests.support.stores import kind_of, new_storage, on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -26,8 +27,8 @@ class Killed(Exception):
 
 
 @pytest.fixture
-def fresh(emulator, tmp_path, web):
-    with Rig(emulator.fresh_connection(), tmp_path) as rig:
+def fresh(request, storage, tmp_path, web):
+    with Rig(new_storage(request, kind_of(storage)), tmp_path) as rig:
         yield rig
 
 
@@ -66,6 +67,7 @@ def fill(rig, *hosts):
         store.put_blob("new/é ?#", host.encode(), "text/plain; charset=koi8-r")
 
 
+@on_both_stores
 def test_a_backup_in_mid_crawl_finishes_and_alerts_once(rig, fresh, web, path):
     web.route("hook", "*", "ok")
     web.route("shop", "/", "<p>before")
@@ -181,6 +183,7 @@ def test_rows_of_any_kind_move_between_layouts_and_accounts(idle_rig, emulator, 
     assert fresh.store("http://a.test/").rows.get(LEASE_KEY)["Until"] < time.time()
 
 
+@on_both_stores
 def test_a_restore_that_is_stopped_goes_on(idle_rig, fresh, path, monkeypatch):
     fill(idle_rig, *"abc")
     save.back_up(idle_rig.fleet, path)
@@ -216,6 +219,7 @@ def test_a_restore_that_is_stopped_goes_on(idle_rig, fresh, path, monkeypatch):
         restore(fresh.fleet, path)
 
 
+@pytest.mark.azurite
 def test_a_restore_gives_way_to_rivals(idle_rig, fresh, path):
     fill(idle_rig, "a")
     save.back_up(idle_rig.fleet, path)

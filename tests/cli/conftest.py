@@ -1,13 +1,13 @@
 import pytest
 
 from pilotfish.engine.fleet import Fleet
-from pilotfish.storage.azure.connection import Connection
 from tests.cli.running import Cli
+from tests.support.stores import location_of
 
 
 @pytest.fixture
-def cli(tmp_path, connection_string):
-    with Cli(tmp_path, connection_string) as running:
+def cli(tmp_path, storage):
+    with Cli(tmp_path, storage) as running:
         yield running
 
 
@@ -19,6 +19,6 @@ def bare_cli(tmp_path):
 
 
 @pytest.fixture
-def fleet(connection_string):
+def fleet(storage):
     """The same storage, for looking at it without starting another process."""
-    return Fleet(Connection.from_string(connection_string), {}, local=True)
+    return Fleet(location_of(storage), {}, local=True)

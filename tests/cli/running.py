@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.stores import settings_for
 from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -14,7 +15,7 @@ COMMAND = [sys.executable, "-m", "pilotfish"]
 
 
 class Cli:
-    def __init__(self, folder, connection_string=None):
+    def __init__(self, folder, storage=None):
         self.folder = folder
         self.command = COMMAND
         self.env = {
@@ -23,8 +24,8 @@ class Cli:
             if name == "PILOTFISH_CACHE" or not name.upper().startswith(("PILOTFISH_", "AZUREWEBJOBS"))
         }
         self.env["PYTHONPATH"] = str(ROOT / "shared")
-        if connection_string:
-            self.env["AzureWebJobsStorage"] = connection_string
+        if storage:
+            self.env |= settings_for(storage)
         self._started = []
 
     def __enter__(self):

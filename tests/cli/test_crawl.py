@@ -14,6 +14,7 @@ import pytest
 
 from tests.cli.running import COMMAND, ROOT, closed_port, page_hits, site
 from tests.support.azurite import installed_azurite
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -30,6 +31,7 @@ def is_running(process):
     return False
 
 
+@on_both_stores
 def test_it_says_what_was_stored_and_a_second_run_revisits(cli, web, fleet):
     url = site(web, "a", 2)
     web.route("a", "/0", '<title>\x1b[2J[red]x</title><a href="/gone"></a><a href="//b.localhost/"></a>')
@@ -143,6 +145,7 @@ def test_a_watch_ends_after_its_pass_and_its_alerts(cli, web):
     assert "   - old\n   + new\n" in cli("show", web.url("a")).stdout
 
 
+@pytest.mark.azurite
 def test_it_stops_when_azurite_is_full(cli, web):
     cli.env |= {"PILOTFISH_AZURITE_ROWS": "3", "PILOTFISH_LEASE_SECONDS": "3"}
     assert "crawling has stopped" in cli("crawl", site(web, "a", 200), "--delay", 0.1, status=1).stderr

@@ -146,6 +146,7 @@ def test_the_built_in_store_has_no_connection_string_and_says_what_to_do(bare_cl
     assert "run `pilotfish storage`, and set AzureWebJobsStorage=" in printed.stderr
 
 
+@pytest.mark.azurite
 def test_another_program_can_send_a_target_once_the_commands_use_azurite(cli, web):
     cli.env["PILOTFISH_ALLOW_NETWORKS"] = "127.0.0.1/32"
     cli.start("serve").wait_for("is running")

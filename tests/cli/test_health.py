@@ -7,6 +7,8 @@ import sqlite3
 import time
 from contextlib import closing
 
+import pytest
+
 from pilotfish.storage.tables import Write
 from tests.api.hosting import HttpHost
 from tests.cli.running import site
@@ -44,6 +46,7 @@ def test_only_a_late_watch_reads_late(cli, fleet):
     assert "none held up" not in doctor
 
 
+@pytest.mark.azurite
 def test_frozen_storage_is_reported_and_status_gives_up(cli):
     with socket.create_server(("127.0.0.1", 0)) as frozen:
         address = f"127.0.0.1:{frozen.getsockname()[1]}"

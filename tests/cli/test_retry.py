@@ -9,6 +9,7 @@ import pilotfish
 from pilotfish.client import Client
 from tests.api.hosting import HttpHost
 from tests.cli.running import closed_port, page_hits, site
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -18,6 +19,7 @@ def refuse(web, host, *paths):
         web.route(host, path, Reply(status=403))
 
 
+@on_both_stores
 def test_retry_fetches_only_the_failed_pages_and_their_links(cli, web):
     url = site(web, "a", 4)
     refuse(web, "a", "/0", "/1")

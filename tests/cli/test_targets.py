@@ -6,6 +6,7 @@ from pilotfish.cli.additions import read_additions
 from pilotfish.runtime.errors import InputError
 from pilotfish.service.targets import list_targets
 from pilotfish.targets.settings import SETTING_NAMES
+from tests.support.stores import on_both_stores
 
 A, B = "http://a.localhost/", "http://b.localhost/"
 NO_OPTIONS = dict.fromkeys(SETTING_NAMES)
@@ -148,6 +149,7 @@ def test_a_big_list_shows_progress_and_a_schedule_that_cannot_be_met(cli):
     assert [line for line in done.stderr.splitlines() if line.startswith("Warning") and "delay" in line]
 
 
+@on_both_stores
 def test_pause_resume_remove_and_purge(cli, fleet):
     def paused():
         return {target["url"]: target["paused"] for target in list_targets(fleet)}

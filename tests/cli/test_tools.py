@@ -4,6 +4,8 @@ import hmac
 import json
 import re
 
+import pytest
+
 from pilotfish.proxies.lines import parse_proxy
 from pilotfish.service.doctor import examine
 from pilotfish.service.pages import page_story
@@ -11,6 +13,7 @@ from pilotfish.service.proxies import check_proxies
 from tests.cli.running import closed_port
 from tests.support.proxy import HttpProxy
 from tests.support.real_proxies import microsocks
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -90,12 +93,14 @@ def test_the_doctor_names_each_fault_with_its_remedy(cli, fleet):
     assert re.search(r"^warning +domains +1 waiting, such as a.localhost: no instance", report, re.MULTILINE)
 
 
+@on_both_stores
 def test_the_doctor_finds_nothing_wrong_with_a_running_fleet(cli, fleet):
     cli.start("serve")
     wait_until(lambda: fleet.registry.control().pilot)
     assert {finding.level for finding in examine(fleet)} == {"ok"}
 
 
+@pytest.mark.azurite
 def test_the_doctor_names_each_service_that_refuses_the_key(cli):
     cli.env["AzureWebJobsStorage"] = cli.env["AzureWebJobsStorage"].replace(
         "AccountKey=Eby8", "AccountKey=AAAA"

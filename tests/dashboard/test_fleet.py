@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.api.hosting import instance
@@ -18,13 +19,12 @@ def crawl(page, urls):
     click(page, "Start crawling")
 
 
-def test_add_targets_watch_them_crawl_and_see_a_dead_instances_domains_move(
-    page, connection_string, tmp_path
-):
+@pytest.mark.azurite
+def test_add_targets_watch_them_crawl_and_see_a_dead_instances_domains_move(page, storage, tmp_path):
     with (
         Web() as web,
-        instance(connection_string, "east", tmp_path, "--port", "0"),
-        instance(connection_string, "west", tmp_path) as west,
+        instance(storage, "east", tmp_path, "--port", "0"),
+        instance(storage, "west", tmp_path) as west,
     ):
         web.route("*", "/", "".join(f'<a href="/{number}">a link</a>' for number in range(9)))
         for number in range(9):

@@ -15,9 +15,9 @@ KETTLE = '<title>Kettle</title><h1>Kettle</h1><p class="price">£20</p>'
 
 
 @pytest.fixture
-def host(connection_string):
+def host(storage):
     """Of the loopback addresses, its guard allows 127.0.0.2 alone."""
-    with HttpHost(fleet_on(connection_string, PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
+    with HttpHost(fleet_on(storage, PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
         yield running
 
 

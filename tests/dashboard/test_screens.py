@@ -21,14 +21,15 @@ from tests.dashboard.using import (
     visit,
 )
 from tests.dashboard.world import LAST_PRICE, MARKUP, TAG, product, running_world
+from tests.support.stores import new_storage
 from tests.support.waiting import wait_until
 
 WELL = ".badge.good"
 
 
 @pytest.fixture(scope="module")
-def world(emulator, tmp_path_factory):
-    with running_world(emulator.fresh_connection(), tmp_path_factory.mktemp("world")) as running:
+def world(request, tmp_path_factory):
+    with running_world(new_storage(request), tmp_path_factory.mktemp("world")) as running:
         yield running
 
 

@@ -8,8 +8,8 @@ from tests.dashboard.using import click, field, region, visit
 
 
 @pytest.fixture
-def host(connection_string):
-    with HttpHost(fleet_on(connection_string, PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
+def host(storage):
+    with HttpHost(fleet_on(storage, PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
         yield running
 
 

@@ -33,8 +33,8 @@ def counting(last, make):
 
 
 @contextmanager
-def running_world(connection_string, folder):
-    with Web() as web, HttpHost(fleet_on(connection_string, PILOTFISH_ALLOW_NETWORKS="127.0.0.0/8")) as host:
+def running_world(storage, folder):
+    with Web() as web, HttpHost(fleet_on(storage, PILOTFISH_ALLOW_NETWORKS="127.0.0.0/8")) as host:
         for name, source in TEMPLATES.items():
             host.fleet.templates.save(name, source)
         web.route("chat", "/good", Reply(status=204))
@@ -69,7 +69,7 @@ def running_world(connection_string, folder):
         def counts():
             return host.get("watches")["counts"]
 
-        with instance(connection_string, "east", folder) as process:
+        with instance(storage, "east", folder) as process:
             try:
                 wait_until(lambda: [counts()[name] for name in ("ok", "problem", "unseen")] == [3, 2, 3], 90)
                 wait_until(lambda: host.get("domain", name="site.localhost")["state"] == "done")

@@ -97,6 +97,7 @@ def test_an_invocation_ends_in_time_and_the_crawl_goes_on_in_another(idle_rig, w
     )
 
 
+@pytest.mark.azurite
 def test_status_counts_no_page_before_it_is_committed(idle_rig, web):
     release, url = threading.Event(), tree(web, "a", 500, children=10)
     with FaultProxy(idle_rig.storage) as proxy, idle_rig.start(storage=proxy.connection):
@@ -111,6 +112,7 @@ def test_status_counts_no_page_before_it_is_committed(idle_rig, web):
     assert idle_rig.domain_status(url)["pages"] == {"visited": 500}
 
 
+@pytest.mark.azurite
 def test_a_renewal_that_comes_late_pauses_the_run_and_does_not_end_it(idle_rig, web):
     idle_rig.settings["lease_seconds"] = 2
     release, url = threading.Event(), tree(web, "a", 60)

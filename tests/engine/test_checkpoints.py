@@ -16,6 +16,7 @@ from pilotfish.storage.fence import Evicted
 from pilotfish.storage.tables import Write
 from pilotfish.urls.url import parse_url
 from tests.support.fault_proxy import Fail, FaultProxy
+from tests.support.stores import on_both_stores
 
 
 @pytest.fixture
@@ -41,6 +42,7 @@ def test_a_live_lease_cannot_be_taken_and_an_evicted_holder_commits_nothing(stor
 
 
 @pytest.mark.parametrize("transactions", range(1, 5))
+@pytest.mark.azurite
 def test_a_checkpoint_of_many_transactions_is_all_or_nothing(idle_rig, store, transactions):
     writes = [Write("put", f"{number:04d}", {"Data": b"x"}) for number in range(250)]
     with FaultProxy(idle_rig.storage) as proxy:
@@ -60,6 +62,7 @@ def test_a_checkpoint_of_many_transactions_is_all_or_nothing(idle_rig, store, tr
     assert [row.key for row in working_rows(store.rows)] == ["~a-lease"]
 
 
+@on_both_stores
 def test_the_frontier_is_first_in_first_out_across_checkpoints_and_cold_starts(idle_rig, store):
     chance, model, numbers = random.Random(1), deque(), iter(range(10**6))
     for _ in range(6):
@@ -83,6 +86,7 @@ def test_the_frontier_is_first_in_first_out_across_checkpoints_and_cold_starts(i
         assert [visit.url.href for visit in state.frontier.waiting(crawl)] == list(model)
 
 
+@pytest.mark.azurite
 def test_a_reader_sees_the_whole_of_a_checkpoint_that_was_cut_short(idle_rig):
     urls = [f"http://a.test/{number}" for number in range(10_000)]
     idle_rig.add(*urls)

@@ -5,6 +5,7 @@ import pytest
 
 from pilotfish import Client
 from tests.support.rig import links, tree
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -13,6 +14,7 @@ def alerts(web):
     return [json.loads(hit.body) for hit in web.hits("hook")]
 
 
+@on_both_stores
 def test_one_alert_comes_when_every_domain_that_an_add_reaches_has_ended(rig, web):
     client, release = Client(rig.fleet), threading.Event()
     web.route("hook", "/", Reply(status=204))
@@ -41,6 +43,7 @@ def test_one_alert_comes_when_every_domain_that_an_add_reaches_has_ended(rig, we
 
 def test_a_paused_crawl_has_not_ended_and_each_pass_on_a_schedule_ends(idle_rig, web):
     rig, client, url = idle_rig, Client(idle_rig.fleet), tree(web, "a", 3)
+    rig.settings["lease_seconds"] = 3  # a domain that is never at rest is announced after a lease
     web.route("hook", "/", Reply(status=204))
     client.add(url, delay=0, depth=2, every="1s", on_finish=[web.url("hook")])
     assert client.pause(url) == 1

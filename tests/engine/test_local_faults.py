@@ -58,7 +58,7 @@ def test_a_soft_limit_of_256_files_is_raised_or_kept_to(idle_rig, web, hard, at_
     def page(hit):
         if sum(each.ended is None for each in web.hits()) >= at_once:
             enough.set()
-        return Reply("<p>Kettle", status=200 if enough.wait(20) else 404, delay=0.5)  # so requests pile up
+        return Reply("<p>Kettle", status=200 if enough.wait(20) else 404)
 
     web.route("*", "/robots.txt", Reply(status=404))
     web.route("*", "*", page)

@@ -20,6 +20,7 @@ from pilotfish.targets.validate import validate_target
 from pilotfish.urls.url import parse_url
 from tests.engine.test_proxies import healthy, pool, statuses
 from tests.support.rig import fetched, links, tree
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply, Web
 
@@ -191,6 +192,7 @@ def test_a_domain_uses_the_cheapest_tier_that_it_can_and_tries_the_one_below_aga
     wait_until(lambda: all(hit.headers["via"] < "p4" for hit in web.hits("picky")[-10:]))
 
 
+@on_both_stores
 def test_bad_pages_trip_nothing_and_are_counted_by_reason(rig, web):
     web.route("a", "/", links("/alone"))
     web.route("a", "/alone", Reply(status=500))

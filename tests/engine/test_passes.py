@@ -8,11 +8,13 @@ from pilotfish.service.status import fleet_status
 from pilotfish.service.targets import add_targets, list_targets, manage
 from pilotfish.targets.validate import validate_target
 from tests.support.rig import fetched, links, tree
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
 
 @pytest.mark.parametrize("blobs", ["page", "warc"])
+@on_both_stores
 def test_each_page_is_fetched_once_and_a_revisit_writes_no_blob(rig, web, blobs):
     url = tree(web, "a", 260)
     rig.crawl(url, concurrency=8, blobs=blobs)
@@ -90,6 +92,7 @@ def test_targets_with_different_rules_share_their_fetches(rig, web):
     assert len(fetched(web)) == 40 and set(fetched(web).values()) == {1}
 
 
+@on_both_stores
 def test_a_revisit_is_conditional_and_still_reaches_every_page(rig, web):
     def page(*hrefs):
         tag = f'"{len(hrefs)}"'
@@ -120,6 +123,7 @@ def test_a_failed_fetch_never_replaces_a_good_copy(rig, web):
     assert (rig.row(url).status, rig.row(url).reason, rig.body(url)) == ("failed", "truncated body", b"good")
 
 
+@on_both_stores
 def test_one_page_may_have_more_links_than_a_transaction_holds(rig, web):
     web.route("a", "/", links(*(f"/{number}?{'x' * 40}" for number in range(30_000))))
     rig.crawl(web.url("a"), max_pages=3)
@@ -143,6 +147,7 @@ def test_a_redelivered_add_does_not_revisit(rig, web):
     assert len(fetched(web)) == 4 and set(fetched(web).values()) == {1}
 
 
+@on_both_stores
 def test_pause_resume_and_remove(rig, web):
     url = tree(web, "a", 400)
     rig.add(url, delay=0.03)
@@ -162,6 +167,7 @@ def test_pause_resume_and_remove(rig, web):
     assert list(rig.store(url).rows.range("~~", "~~~")) == []
 
 
+@on_both_stores
 def test_a_domain_purged_in_mid_crawl_starts_afresh(rig, web):
     url = tree(web, "a", 60)
     rig.add(url, delay=0.05)
@@ -185,6 +191,7 @@ def test_a_clean_stop_repeats_nothing(idle_rig, web):
     assert len(fetched(web)) == 120 and set(fetched(web).values()) == {1}
 
 
+@pytest.mark.azurite
 def test_it_stops_before_azurite_is_full(idle_rig, web):
     idle_rig.settings["azurite_rows"] = 50
     idle_rig.start()

@@ -11,6 +11,7 @@ import trustme
 from tests.support.proxy import HttpProxy
 from tests.support.real_proxies import microsocks, tinyproxy
 from tests.support.rig import fetched, links, tree
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply, Web
 
@@ -46,6 +47,7 @@ def test_ten_proxies_carry_a_tenth_each(idle_rig, web):
     wait_until(lambda: not any(proxy.open_connections for proxy in proxies))
 
 
+@on_both_stores
 def test_dead_and_banned_proxies_fail_no_page_and_a_revived_one_returns(rig, web):
     proxies = pool(rig, 10)
     for proxy in proxies[:3]:
@@ -122,6 +124,7 @@ def test_fifty_domains_start_at_once_through_a_hundred_proxies(rig, web):
     assert not everyone.broken and len(web.hits(path="/")) == 50
 
 
+@on_both_stores
 def test_a_proxys_limit_holds_over_three_instances(idle_rig, web):
     rig, (proxy,) = idle_rig, pool(idle_rig, 1, " limit=2")
     rig.settings["tick_seconds"] = 1

@@ -2,10 +2,12 @@
 
 from pilotfish.service.targets import list_targets, manage
 from tests.support.rig import fetched, links, tree
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
 
+@on_both_stores
 def test_a_link_to_a_new_domain_lands_in_that_domains_table(rig, web):
     web.route("a", "/", links(web.url("b", "/1"), web.url("x.a.localhost")))
     web.route("b", "/1", links("/2", web.url("a"), web.url("a", "/back")))

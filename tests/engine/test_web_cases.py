@@ -10,6 +10,7 @@ from backports import zstd
 from pilotfish.pipeline.page import MAX_REDIRECTS
 from pilotfish.service.pages import stored_page
 from tests.support.rig import fetched, links
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -51,6 +52,7 @@ def test_links_are_requested_as_a_browser_would(rig, web):
     assert skipped == {"invalid URL": 3, "not http(s)": 1, "nofollow": 1}
 
 
+@on_both_stores
 def test_odd_host_names_get_their_own_tables(rig, web):
     hosts = {"bücher": "xn--bcher-kva", "faß": "xn--fa-hia", "my_shop.a": "my_shop.a"}
     page = links(*(f"http://{host}.localhost:{web.port}/" for host in hosts))
@@ -101,6 +103,7 @@ def test_a_target_that_redirects_to_www_is_crawled_there_by_its_own_robots(rig, 
     assert rig.story(web.url(www, "/no"))["reason"] == "disallowed by robots.txt"
 
 
+@on_both_stores
 def test_a_cookie_wall_is_passed_and_cookies_outlast_the_slice(rig, web):
     wall = redirect("/", **{"Set-Cookie": "seen=1"})
     web.route("a", "/", lambda hit: links("/b") if "cookie" in hit.headers else wall)
@@ -170,6 +173,7 @@ def test_codings_and_truncated_bodies(rig, web):
     assert [(rows[path].status, rows[path].versions) for path in ("/short", "/cut")] == [("failed", [])] * 2
 
 
+@on_both_stores
 def test_robots(idle_rig, web):
     rig = idle_rig
     rig.settings["outage_seconds"] = 1  # how long the busy one is waited for
@@ -202,6 +206,7 @@ def test_a_long_crawl_delay_is_obeyed_and_reported(rig, web):
 
 
 @pytest.mark.parametrize("sitemap", [True, "/index.xml"])
+@on_both_stores
 def test_sitemaps_and_feeds_are_sources_of_urls(rig, web, sitemap):
     base = web.url("a", "")
     children = [

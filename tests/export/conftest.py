@@ -6,24 +6,24 @@ from pathlib import Path
 import pytest
 
 from pilotfish.engine.fleet import Fleet
-from pilotfish.storage.azure.connection import Connection
+from tests.support.stores import location_of, settings_for
 
 SOURCE = Path(__file__).resolve().parents[2] / "shared"
 
 
 @pytest.fixture
-def fleet(connection_string):
-    return Fleet(Connection.from_string(connection_string), {}, local=True)
+def fleet(storage):
+    return Fleet(location_of(storage), {}, local=True)
 
 
 @pytest.fixture
-def environment(connection_string):
+def environment(storage):
     kept = {
         name: value
         for name, value in os.environ.items()
         if not name.lower().startswith(("pilotfish_", "azurewebjobs"))
     }
-    return kept | {"AzureWebJobsStorage": connection_string, "PYTHONPATH": str(SOURCE)}
+    return kept | {**settings_for(storage), "PYTHONPATH": str(SOURCE)}
 
 
 @pytest.fixture

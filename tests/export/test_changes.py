@@ -17,6 +17,7 @@ from pilotfish.state.pages import PageRow, Version
 from pilotfish.storage.tables import new_token
 from pilotfish.urls.url import parse_url
 from tests.export.stored import put_page, store_of
+from tests.support.stores import on_both_stores
 
 
 class Site:
@@ -49,6 +50,7 @@ def told(fleet, after=None, **options):
     return sorted((each["change"], each["url"].rpartition("/")[2]) for each in changes), changes.cursor
 
 
+@on_both_stores
 def test_only_main_content_counts_and_a_passing_failure_removes_nothing(fleet, cli):
     def page(text, footer):
         return f"<main><h1>Guide</h1><p>{text}</p></main><footer>{footer}</footer>"

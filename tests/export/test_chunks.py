@@ -8,6 +8,7 @@ from pilotfish.export.selection import Selection
 from pilotfish.extract.chunks import chunks_of
 from tests.export.stored import put_page
 from tests.support import pdfs
+from tests.support.stores import on_both_stores
 
 URL = "http://a.test/"
 GUIDE = "\n\n".join([
@@ -45,6 +46,7 @@ def test_an_id_outlasts_changes_to_other_sections():
     assert set(ids(GUIDE)).isdisjoint(ids(GUIDE, "http://b.test/"))
 
 
+@on_both_stores
 def test_an_export_has_chunks_of_pages_and_pdfs_and_names_what_has_none(fleet):
     put_page(fleet, URL, "<html lang=en><main><h1>One</h1><p>A<h2>Two</h2><p>B")
     put_page(fleet, "http://b.test/", pdfs.pdf("Mug", title="Prices"), kind="application/pdf")

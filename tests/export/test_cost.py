@@ -1,7 +1,6 @@
 import json
 import re
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -59,8 +58,7 @@ def test_status_prices_the_usage_and_adds_the_polling_of_a_host_in_azure(fleet):
     fleet.usage.add("main", {"gb_seconds": 1000, "runs": 1000}, 60)
     fleet.registry.rows.write(heartbeat("main", 60, 180, time.time() + 10_000))
     assert fleet_status(fleet)["cost"]["parts"] == {"compute": 0.026, "function runs": 0.0004}
-    # Only how the account is described changes: its clients still lead to Azurite.
-    fleet.storage = replace(fleet.connection, endpoints={"table": "https://account.invalid"})
+    fleet.storage.is_local = False  # only how it is described changes
     polls = 10_000 * cost.QUEUE_TRIGGERS / cost.SCALER_POLL_SECONDS
     assert fleet_status(fleet)["cost"]["parts"]["queue polling"] == pytest.approx(polls * 4e-7, rel=0.01)
 

@@ -4,6 +4,7 @@ import pytest
 
 from pilotfish.export.duplicates import Facts, originals
 from tests.export.stored import put_page, records
+from tests.support.stores import on_both_stores
 
 TEXTS = {"list": "red blue green mug bowl", "reds": "red mug", "blues": "blue bowl"}
 
@@ -40,6 +41,7 @@ def test_what_repeats_another_page_and_which_canonicals_are_not_believed(pages, 
     assert duplicates(*pages) == duplicates(*reversed(pages)) == expected
 
 
+@on_both_stores
 def test_unique_gives_each_document_once(fleet, cli):
     def page(text, footer="", canonical=""):
         return f'<link rel="canonical" href="{canonical}"><main><p>{text}</p></main><footer>{footer}</footer>'

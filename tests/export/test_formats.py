@@ -10,6 +10,7 @@ from pilotfish.export.parquet import write_parquet
 from pilotfish.export.spreadsheet import MAX_CELL, write_csv
 from pilotfish.export.table import MAX_FIELD_COLUMNS
 from tests.export.stored import NOON, exported, put_page
+from tests.support.stores import on_both_stores
 
 
 def csv_rows(data):
@@ -57,6 +58,7 @@ def test_fields_beyond_the_column_limit_stay_in_the_json():
     assert json.loads(rows[-1]["fields"]) == {f"f{MAX_FIELD_COLUMNS}": MAX_FIELD_COLUMNS}
 
 
+@on_both_stores
 def test_duckdb_reads_typed_columns(fleet, tmp_path):
     first = {"price": 20, "stock": 3, "sale": True, "sku": 7, "sizes": ["S"], "huge": 2**63}
     put_page(fleet, "http://a.test/", "<h1>A</h1>", fields=first)
@@ -103,6 +105,7 @@ def responses(data):
     ]
 
 
+@on_both_stores
 def test_warcio_reads_both_blob_forms(fleet):
     binary = b"\0\r\n\r\n\xff"
     put_page(fleet, "http://a.test/", "old", at=NOON - 60)

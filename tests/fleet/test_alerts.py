@@ -10,6 +10,7 @@ from tests.support.waiting import wait_until
 
 
 @pytest.mark.parametrize("moment", ["before it is posted", "after it is sent"])
+@pytest.mark.azurite
 def test_a_kill_between_commit_and_delivery_loses_no_alert(rig, web, moment):
     rig.settings |= {"tick_seconds": 0.5, "lease_seconds": 3}
     url, never = web.url("a"), threading.Event()

@@ -17,6 +17,7 @@ from tests.support.waiting import wait_until
 
 
 @pytest.mark.skipif(not shutil.which("func"), reason="Azure Functions Core Tools (func) is not on the PATH")
+@pytest.mark.azurite
 def test_a_message_ends_in_stored_pages_under_func_start(rig, web, tmp_path):
     shutil.copytree(ROOT / "shared", tmp_path / "shared")
     for name in ("function_app.py", "host.json", "requirements.txt"):

@@ -52,7 +52,11 @@ def all_are_fetched_by_their_owners(rig, web):
     return latest == owners(rig)
 
 
-@pytest.mark.parametrize("holds_the_pilot", [False, True])
+@pytest.mark.parametrize(
+    ("storage", "holds_the_pilot"),
+    [("sqlite", False), ("sqlite", True), ("azurite", True)],
+    indirect=["storage"],
+)
 def test_a_killed_instances_domains_go_on_and_come_back(rig, web, holds_the_pilot):
     serve_by_name(rig, *INSTANCES)
     rig.add(*(tree(web, host, 10_000) for host in HOSTS), delay=0.2, blobs="warc")

@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from tests.support.discord import Discord
 from tests.support.waiting import wait_until
 
@@ -10,6 +12,7 @@ from tests.support.waiting import wait_until
 LATER = "import time; now = time.time; time.time = lambda: now() + 60 * 3600"
 
 
+@pytest.mark.azurite
 def test_held_alerts_outlive_a_kill(idle_rig, web):
     rig, discord, hour = idle_rig, Discord(web), time.gmtime().tm_hour
     rig.settings |= {"tick_seconds": 0.5}

@@ -9,6 +9,8 @@ from pilotfish.service.targets import list_targets
 from tests.support.rig import fetched, tree
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.azurite
+
 
 def send(rig, text, queue="targets", **options):
     with QueueClient.from_connection_string(

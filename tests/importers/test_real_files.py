@@ -14,6 +14,7 @@ from pilotfish.service.targets import list_targets
 from tests.api.hosting import HttpHost, fleet_on
 from tests.cli.running import Cli
 from tests.importers.site import EDITS, HOST, RECORDED_ORIGIN, serve
+from tests.support.stores import configure, on_both_stores
 from tests.support.waiting import wait_until
 
 FILES = Path(__file__).with_name("files")
@@ -38,7 +39,7 @@ def moved_to(web, file, folder):
 
 def test_the_imports_alert_on_the_same_edits(idle_rig, web, tmp_path, monkeypatch):
     rig, parts, files = idle_rig, serve(web, prefixes=("/zip", "/json", "/yaml")), (ZIP, JSON, YAML)
-    monkeypatch.setenv("AzureWebJobsStorage", rig.storage)
+    configure(monkeypatch, rig.storage)
     with pilotfish.connect() as client:
         for file in files:
             client.import_watches(moved_to(web, file, tmp_path), delay=0, notify=[web.url(HOST, "/hook")])
@@ -80,9 +81,10 @@ def test_what_no_edit_shows_is_carried_over(file):
     assert "k3y" not in json.dumps(report)
 
 
-def test_the_command_and_the_routes(connection_string, tmp_path):
-    fleet = fleet_on(connection_string)
-    with Cli(tmp_path, connection_string) as cli, HttpHost(fleet) as host:
+@on_both_stores
+def test_the_command_and_the_routes(storage, tmp_path):
+    fleet = fleet_on(storage)
+    with Cli(tmp_path, storage) as cli, HttpHost(fleet) as host:
         shown = cli("import", YAML, "--dry-run", "--every", "5m").stdout
         assert "Would import 15 targets from urlwatch: 2 paused, " in shown
         assert '"Disk": it is a shell job' in shown and "max_tries is not carried over" in shown

@@ -9,15 +9,15 @@ import pytest
 from pilotfish.engine.fleet import Fleet
 from pilotfish.local.instance_names import claimed_names
 from pilotfish.state.registry import heartbeat
-from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.tables import Write
+from tests.support.stores import location_of
 
 HERE = socket.gethostname()
 
 
 @pytest.fixture
-def fleet(connection_string):
-    return Fleet(Connection.from_string(connection_string), {}, local=True)
+def fleet(storage):
+    return Fleet(location_of(storage), {}, local=True)
 
 
 def beat(fleet, name, age=0, **columns):

@@ -9,6 +9,7 @@ from pilotfish.service.retry import retry
 from tests.logins.site import FORM, TO_THE_FORM, Site
 from tests.support.proxy import HttpProxy
 from tests.support.rig import links
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -79,6 +80,7 @@ def test_a_refusal_that_does_not_show_still_cannot_lock_the_account(rig, site, c
     assert site.tries == 3 and [(row.status, row.versions) for row in rows] == [("failed", [])] * 8
 
 
+@on_both_stores
 def test_a_crawl_keeps_its_pace_and_its_session(rig, web, site):
     def expire(hit):
         site.sessions.clear()

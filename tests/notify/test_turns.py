@@ -11,12 +11,12 @@ from tests.support.rig import Rig
 from tests.support.waiting import wait_until
 
 
-def test_hanging_addresses_hold_up_no_other(connection_string, tmp_path, web):
+def test_hanging_addresses_hold_up_no_other(storage, tmp_path, web):
     release = threading.Event()
     web.route("slow", "*", lambda hit: release.wait(60) and "ok")
     web.route("good", "/", "ok")
     alert = Alert("1", "test", "http://a.test/", "", "Hello", "", time.time())
-    with Rig(connection_string, tmp_path, lease_seconds=120) as rig:
+    with Rig(storage, tmp_path, lease_seconds=120) as rig:
         rig.callback(rig.start().close)
         rig.callback(release.set)
         rig.fleet.alerts.post([alert], [web.url("slow", f"/{number}") for number in range(11)])

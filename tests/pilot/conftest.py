@@ -37,14 +37,14 @@ def clock(monkeypatch):
 class Instances:
     """Each instance has its own clients, as another process would."""
 
-    def __init__(self, faults, clock):
-        self._connection, self._clock, self._fleets = faults.connection, clock, {}
+    def __init__(self, storage, clock):
+        self._storage, self._clock, self._fleets = storage, clock, {}
         self.settings = {}
-        self.user = fleet_on(faults.connection)
+        self.user = fleet_on(storage)
 
     def __getitem__(self, name):
         if name not in self._fleets:
-            self._fleets[name] = fleet_on(self._connection, instance=name, **self.settings)
+            self._fleets[name] = fleet_on(self._storage, instance=name, **self.settings)
         return self._fleets[name]
 
     def tick(self, names):
@@ -92,8 +92,8 @@ class Instances:
 
 
 @pytest.fixture
-def instances(faults, clock):
-    return Instances(faults, clock)
+def instances(storage, clock):
+    return Instances(storage, clock)
 
 
 def listed(orders):

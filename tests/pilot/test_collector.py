@@ -14,6 +14,7 @@ from pilotfish.storage.tables import Write
 from tests.pilot.conftest import LEASE
 from tests.storage.conftest import fleet_on
 from tests.support.fault_proxy import Fail
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 
 DAY = 86400
@@ -60,8 +61,8 @@ def step(fleet):
 
 
 @pytest.fixture
-def fleet(faults, clock):
-    fleet = fleet_on(faults.connection)
+def fleet(storage, clock):
+    fleet = fleet_on(storage)
     step(fleet)
     return fleet
 
@@ -93,6 +94,7 @@ def test_our_blob_names_tell_their_time(path, kind):
         assert written_at(name) == pytest.approx(time.time(), abs=30)
 
 
+@on_both_stores
 def test_only_our_own_blobs_that_no_row_names_are_deleted(site, collect, freed):
     lease = site.claim()
     old, new, fields, shared = site.upload(), site.upload(), site.upload(), site.upload(warc_name())
@@ -223,6 +225,7 @@ def test_given_up_alerts_are_shown_for_30_days(fleet, collect, freed):
     assert freed() == [{"event": "collected", "given_up_alerts": 2}]
 
 
+@on_both_stores
 def test_the_local_host_deletes_a_warc_file_once_its_last_version_has_left_the_history(idle_rig, web):
     rig, urls = idle_rig, [web.url("a", "/1"), web.url("a", "/2")]
     rig.settings |= {"collect_seconds": 1, "lease_seconds": 5}

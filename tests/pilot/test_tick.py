@@ -9,9 +9,9 @@ from pilotfish.engine.fleet import Fleet
 from pilotfish.pilot.membership import FORGET_AFTER_LEASES
 from pilotfish.pilot.tick import leave, tick
 from pilotfish.state.registry import served
-from pilotfish.storage.azure.connection import Connection
 from tests.pilot.conftest import LEASE, TICK, listed
 from tests.support.azurite import finish_deleting
+from tests.support.stores import location_of
 
 TICKS_PER_LEASE = LEASE // TICK
 
@@ -128,10 +128,8 @@ def test_an_unserved_queue_loses_its_domains_and_regains_them_by_a_probe(instanc
 
 
 @pytest.mark.parametrize(("local", "patience"), [(True, LEASE), (False, LEASE + 120)])
-def test_only_a_functions_host_is_given_time_to_wake(connection_string, local, patience):
-    fleet = Fleet(
-        Connection.from_string(connection_string), {"PILOTFISH_LEASE_SECONDS": str(LEASE)}, local=local
-    )
+def test_only_a_functions_host_is_given_time_to_wake(storage, local, patience):
+    fleet = Fleet(location_of(storage), {"PILOTFISH_LEASE_SECONDS": str(LEASE)}, local=local)
     tick(fleet)
     (instance,) = fleet.registry.control().instances.values()
     instance = replace(instance, asked_at=1000, alive_until=math.inf)
@@ -165,6 +163,7 @@ def test_a_long_gone_instances_row_and_queues_are_cleared_away(instances, clock)
     assert [each["queue"] for each in instances.user.rejects.recent(5)] == ["crawl-c"]
 
 
+@pytest.mark.azurite
 def test_a_full_azurite_stops_the_work_until_there_is_room(instances):
     instances.settings = {"azurite_rows": 100}
     names = instances.register(2, Due=0.0, Rows=50, Owner="a")

@@ -14,8 +14,8 @@ def proxies(count, limit=None):
     return [Proxy("http", f"proxy{number}.test", 8080, "user", "s3cret", limit) for number in range(count)]
 
 
-def pool_on(connection_string, **settings):
-    fleet = fleet_on(connection_string, **settings)
+def pool_on(storage, **settings):
+    fleet = fleet_on(storage, **settings)
     return ProxyPool(fleet.proxies, fleet.settings)
 
 

@@ -12,15 +12,16 @@ from pilotfish.proxies.permits import PERMIT_PREFIX, Claim, NoPermit, Permits, s
 from tests.proxies.conftest import in_processes, process_context, proxies
 from tests.storage.conftest import fleet_on, is_write
 from tests.support.fault_proxy import Fail, Hold, LoseReply
+from tests.support.stores import on_both_stores
 from tests.support.waiting import on_a_loop, wait_until
 from tests.support.web import Reply, Web
 
 [ONE], [TWO] = proxies(1, limit=1), proxies(1, limit=2)
 
 
-def permits_on(connection_string, lease=10):
+def permits_on(storage, lease=10):
     """Each stands for one process."""
-    return Permits(fleet_on(connection_string).proxies.rows, lease)
+    return Permits(fleet_on(storage).proxies.rows, lease)
 
 
 async def can_borrow(permits, proxy, patience=10):
@@ -44,13 +45,13 @@ async def hold(permits, proxy):
     return task
 
 
-def claims(connection_string, proxy):
-    return json.loads(fleet_on(connection_string).proxies.rows.get(PERMIT_PREFIX + proxy.id)["Claims"])
+def claims(storage, proxy):
+    return json.loads(fleet_on(storage).proxies.rows.get(PERMIT_PREFIX + proxy.id)["Claims"])
 
 
 @on_a_loop
-async def make_requests(connection_string, port, name, start_together):
-    permits = permits_on(connection_string, lease=4)
+async def make_requests(storage, port, name, start_together):
+    permits = permits_on(storage, lease=4)
 
     def get():
         connection = HTTPConnection("127.0.0.1", port)
@@ -69,8 +70,8 @@ async def make_requests(connection_string, port, name, start_together):
 
 
 @on_a_loop
-async def hold_for_good(connection_string, holding):
-    task = await hold(permits_on(connection_string, lease=2), ONE)
+async def hold_for_good(storage, holding):
+    task = await hold(permits_on(storage, lease=2), ONE)
     holding.set()
     await asyncio.wait_for(task, 60)
 
@@ -90,10 +91,10 @@ def test_a_limit_of_2_holds_over_three_processes_which_take_turns(faults):
 
 
 @on_a_loop
-async def test_a_holder_keeps_its_permit_while_it_lives_and_no_longer(connection_string):
+async def test_a_holder_keeps_its_permit_while_it_lives_and_no_longer(storage):
     context = process_context()
-    holding, permits = context.Event(), permits_on(connection_string, lease=2)
-    holder = context.Process(target=hold_for_good, args=(connection_string, holding))
+    holding, permits = context.Event(), permits_on(storage, lease=2)
+    holder = context.Process(target=hold_for_good, args=(storage, holding))
     holder.start()
     try:
         assert holding.wait(30)
@@ -103,18 +104,18 @@ async def test_a_holder_keeps_its_permit_while_it_lives_and_no_longer(connection
         holder.join()
     assert await can_borrow(permits, ONE)
     await permits.close()
-    assert claims(connection_string, ONE) == []
+    assert claims(storage, ONE) == []
 
 
 @on_a_loop
-async def test_an_idle_process_gives_its_slots_up_and_a_waiter_its_place(connection_string):
-    holder, waiter = permits_on(connection_string), permits_on(connection_string)
+async def test_an_idle_process_gives_its_slots_up_and_a_waiter_its_place(storage):
+    holder, waiter = permits_on(storage), permits_on(storage)
     request = await hold(holder, ONE)
     assert not await can_borrow(waiter, ONE, patience=0.3)
-    await asyncio.to_thread(wait_until, lambda: len(claims(connection_string, ONE)) == 1, 2)
+    await asyncio.to_thread(wait_until, lambda: len(claims(storage, ONE)) == 1, 2)
 
     request.cancel()
-    await asyncio.to_thread(wait_until, lambda: claims(connection_string, ONE) == [], 5)
+    await asyncio.to_thread(wait_until, lambda: claims(storage, ONE) == [], 5)
 
 
 @on_a_loop
@@ -144,13 +145,14 @@ async def test_a_holder_that_cannot_renew_cancels_its_request_before_another_get
         assert not await can_borrow(cut_off, ONE, patience=0.5)
 
 
+@on_both_stores
 @on_a_loop
-async def test_a_lowered_limit_holds_across_the_fleet(connection_string):
-    processes, proxy = [permits_on(connection_string, lease=4) for _ in range(2)], [replace(TWO, limit=4)]
+async def test_a_lowered_limit_holds_across_the_fleet(storage):
+    processes, proxy = [permits_on(storage, lease=4) for _ in range(2)], [replace(TWO, limit=4)]
     requests = [await hold(permits, proxy[0]) for permits in processes * 2]
 
     def slots_held():
-        return sum(slots for _, slots, *_ in claims(connection_string, TWO))
+        return sum(slots for _, slots, *_ in claims(storage, TWO))
 
     async def keep_busy(permits):
         while True:

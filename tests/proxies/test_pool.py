@@ -17,14 +17,14 @@ STALE = 31  # seconds after which a pool must read the list again
 
 
 @pytest.fixture
-def catalog(faults):
-    return fleet_on(faults.connection).proxies
+def catalog(storage):
+    return fleet_on(storage).proxies
 
 
 @pytest.fixture
-def pool(faults, catalog, clock, short_retries):
+def pool(storage, catalog, clock, short_retries):
     catalog.add(TEN)
-    pool = pool_on(faults.connection)
+    pool = pool_on(storage)
     pool.refresh()
     return pool
 
@@ -33,10 +33,10 @@ def loads(pool, count, refused=()):
     return Counter(pool.pick(refused=dict(refused)).proxy for _ in range(count))
 
 
-def test_a_dead_proxy_rests_for_the_whole_fleet_and_the_load_stays_even(pool, faults, caplog):
+def test_a_dead_proxy_rests_for_the_whole_fleet_and_the_load_stays_even(pool, storage, caplog):
     for proxy in TEN[:3]:
         pool.report_down(Pick(proxy), "refused")
-    for process in (pool, pool_on(faults.connection)):
+    for process in (pool, pool_on(storage)):
         carried = loads(process, 700)
         assert carried.keys() == set(TEN[3:])
         assert all(95 <= load <= 105 for load in carried.values())
@@ -59,15 +59,15 @@ def test_the_rest_grows_until_a_probe_succeeds(pool, catalog, clock):
     assert TEN[0] in loads(pool, 30)
 
 
-def test_failures_that_come_together_count_once(pool, catalog, faults):
+def test_failures_that_come_together_count_once(pool, catalog, storage):
     with ThreadPoolExecutor(4) as running:
-        list(running.map(lambda _: pool_on(faults.connection).report_down(Pick(TEN[0]), "refused"), range(4)))
+        list(running.map(lambda _: pool_on(storage).report_down(Pick(TEN[0]), "refused"), range(4)))
     assert catalog.read().resting[TEN[0].id].failures == 1
 
 
-def test_one_request_in_the_fleet_probes_and_a_lost_probe_is_repeated(pool, faults, clock):
+def test_one_request_in_the_fleet_probes_and_a_lost_probe_is_repeated(pool, storage, clock):
     pool.report_down(Pick(TEN[0]), "refused")
-    pools = [pool_on(faults.connection) for _ in range(3)]
+    pools = [pool_on(storage) for _ in range(3)]
     for _ in range(2):
         clock.skip(71)
         for process in pools:
@@ -143,9 +143,9 @@ def test_the_list_can_change_while_the_fleet_runs(pool, catalog, clock):
     assert loads(pool, 30).keys() == {TEN[8], limited, newcomer}
 
 
-def test_racing_changes_to_the_list_are_all_kept(faults, catalog):
+def test_racing_changes_to_the_list_are_all_kept(storage, catalog):
     with ThreadPoolExecutor(5) as running:
-        list(running.map(lambda proxy: fleet_on(faults.connection).proxies.add([proxy]), TEN))
+        list(running.map(lambda proxy: fleet_on(storage).proxies.add([proxy]), TEN))
     assert set(catalog.read().proxies) == set(TEN)
 
 
@@ -159,10 +159,10 @@ def test_an_emptied_list_means_waiting_until_proxies_are_turned_off(pool, catalo
     assert pool.pick(refused={}) is None
 
 
-def test_an_unreadable_list_means_waiting_and_is_not_read_by_every_thread(pool, faults, clock):
+def test_an_unreadable_list_means_waiting_and_is_not_read_by_every_thread(pool, storage, faults, clock):
     clock.skip(STALE)
     faults.rule = lambda call: Fail(503)
-    for process in (pool, pool_on(faults.connection)):
+    for process in (pool, pool_on(storage)):
         faults.log.clear()
         with ThreadPoolExecutor(8) as running:
             picks = [running.submit(process.pick, refused={}) for _ in range(8)]
@@ -173,9 +173,9 @@ def test_an_unreadable_list_means_waiting_and_is_not_read_by_every_thread(pool, 
     assert pool.pick(refused={}).proxy in TEN
 
 
-def test_where_no_list_was_ever_given_requests_go_direct(faults, catalog):
+def test_where_no_list_was_ever_given_requests_go_direct(storage, catalog):
     catalog.remove(TEN)
-    assert pool_on(faults.connection).pick(refused={}) is None
+    assert pool_on(storage).pick(refused={}) is None
 
 
 def test_a_site_that_died_long_ago_does_not_help_to_convict_the_proxies():

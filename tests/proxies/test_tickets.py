@@ -10,57 +10,59 @@ from pilotfish.storage.tables import Write
 from tests.proxies.conftest import in_processes, pool_on, process_context, proxies
 from tests.storage.conftest import first, fleet_on, is_write
 from tests.support.fault_proxy import Fail, LoseReply
+from tests.support.stores import on_both_stores
 
 
-def draw_on_eight_threads(connection_string, count, block, start_together):
-    tickets = Tickets(fleet_on(connection_string).proxies.rows, block)
+def draw_on_eight_threads(storage, count, block, start_together):
+    tickets = Tickets(fleet_on(storage).proxies.rows, block)
     start_together.wait(30)
     with ThreadPoolExecutor(8) as pool:
         return list(pool.map(lambda _: tickets.draw(), range(count)))
 
 
-def draw_in_four_processes(connection_string, count, block):
+def draw_in_four_processes(storage, count, block):
     with process_context().Manager() as manager:
-        arguments = [(connection_string, count // 4, block, manager.Barrier(4))] * 4
+        arguments = [(storage, count // 4, block, manager.Barrier(4))] * 4
         return [ticket for drawn in in_processes(draw_on_eight_threads, arguments, 4) for ticket in drawn]
 
 
-def pick_hosts(connection_string, count, threads):
-    pool = pool_on(connection_string)
+def pick_hosts(storage, count, threads):
+    pool = pool_on(storage)
     with ThreadPoolExecutor(threads) as running:
         return list(running.map(lambda _: pool.pick(refused={}).proxy.host, range(count)))
 
 
-def test_four_processes_of_eight_threads_draw_10000_distinct_tickets_across_the_wrap(connection_string):
-    fleet_on(connection_string).proxies.rows.write(Write("put", COUNTER_KEY, {"Next": WRAP - 5000}))
-    tickets = draw_in_four_processes(connection_string, 10_000, 1000)
+def test_four_processes_of_eight_threads_draw_10000_distinct_tickets_across_the_wrap(storage):
+    fleet_on(storage).proxies.rows.write(Write("put", COUNTER_KEY, {"Next": WRAP - 5000}))
+    tickets = draw_in_four_processes(storage, 10_000, 1000)
     assert len(set(tickets)) == 10_000
     assert 0 <= min(tickets) < 5000 < WRAP - 5000 <= max(tickets) < WRAP
 
 
-def test_with_block_size_1_racing_processes_skip_no_ticket(connection_string):
-    assert sorted(draw_in_four_processes(connection_string, 120, 1)) == list(range(120))
+@on_both_stores
+def test_with_block_size_1_racing_processes_skip_no_ticket(storage):
+    assert sorted(draw_in_four_processes(storage, 120, 1)) == list(range(120))
 
 
-def test_with_block_size_1_the_order_is_strict_across_the_wrap(connection_string):
-    rows = fleet_on(connection_string).proxies.rows
+def test_with_block_size_1_the_order_is_strict_across_the_wrap(storage):
+    rows = fleet_on(storage).proxies.rows
     rows.write(Write("put", COUNTER_KEY, {"Next": WRAP - 20}))
     drawers = [Tickets(rows, 1), Tickets(rows, 1)]
     drawn = [drawers[turn % 3 == 0].draw() for turn in range(40)]
     assert drawn == [*range(WRAP - 20, WRAP), *range(20)]
 
 
-def test_over_1000_picks_ten_proxies_each_carry_100_give_or_take_10(connection_string):
-    fleet_on(connection_string).proxies.add(proxies(10))
-    picked = in_processes(pick_hosts, [(connection_string, 250, 8)] * 4, 4)
+def test_over_1000_picks_ten_proxies_each_carry_100_give_or_take_10(storage):
+    fleet_on(storage).proxies.add(proxies(10))
+    picked = in_processes(pick_hosts, [(storage, 250, 8)] * 4, 4)
     loads = Counter(host for hosts in picked for host in hosts)
     assert len(loads) == 10
     assert all(90 <= load <= 110 for load in loads.values())
 
 
-def test_fifty_fresh_processes_of_six_requests_use_100_proxies_evenly(connection_string):
-    fleet_on(connection_string).proxies.add(proxies(100))
-    picked = in_processes(pick_hosts, [(connection_string, 6, threads) for threads in (1, 6) * 25], 2)
+def test_fifty_fresh_processes_of_six_requests_use_100_proxies_evenly(storage):
+    fleet_on(storage).proxies.add(proxies(100))
+    picked = in_processes(pick_hosts, [(storage, 6, threads) for threads in (1, 6) * 25], 2)
     loads = Counter(host for hosts in picked for host in hosts)
     assert list(loads.values()) == [3] * 100
 
@@ -78,8 +80,8 @@ class PreemptedLock:
             self._waiting.pop()()
 
 
-def test_no_ticket_is_reserved_for_a_thread_that_has_had_its_own(connection_string):
-    rows = fleet_on(connection_string).proxies.rows
+def test_no_ticket_is_reserved_for_a_thread_that_has_had_its_own(storage):
+    rows = fleet_on(storage).proxies.rows
     tickets, drawn = Tickets(rows, 1000), []
     tickets._lock = PreemptedLock(lambda: drawn.append(tickets.draw(100)))
     drawn.append(tickets.draw(100))

@@ -1,14 +1,29 @@
-"""A whole storage account as JSON, read and written with the Azure SDKs alone."""
+"""A whole storage account as JSON, read and written with the Azure SDKs alone, unless it is a data folder."""
 
 import base64
+from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 
 from azure.data.tables import EdmType, EntityProperty, TableServiceClient
 from azure.storage.blob import BlobServiceClient, ContentSettings
 from azure.storage.queue import QueueServiceClient
 
+from pilotfish.storage.locations import open_account
+from pilotfish.storage.tables import Write
 
-def dump(connection):
+_QUEUES = ("alerts", "crawl-one", "targets")  # an account cannot list its own
+
+
+def dump(storage):
+    return _dump_folder(storage) if isinstance(storage, Path) else _dump_azure(storage)
+
+
+def load(storage, stored):
+    (_load_folder if isinstance(storage, Path) else _load_azure)(storage, stored)
+
+
+def _dump_azure(connection):
     tables = TableServiceClient.from_connection_string(connection)
     blobs = BlobServiceClient.from_connection_string(connection)
     queues = QueueServiceClient.from_connection_string(connection)
@@ -37,7 +52,7 @@ def dump(connection):
     }
 
 
-def load(connection, stored):
+def _load_azure(connection, stored):
     with TableServiceClient.from_connection_string(connection) as tables:
         for name, entities in stored["tables"].items():
             table = tables.create_table(name)
@@ -53,6 +68,47 @@ def load(connection, stored):
             queue = service.create_queue(name)
             for message in messages:
                 queue.send_message(message)
+
+
+def _dump_folder(folder):
+    with closing(open_account(folder)) as account:
+        blobs = account.blobs
+
+        def blob(container, name):
+            data, content_type = blobs.get_with_type(container, name)
+            return [content_type, _tagged(data)]
+
+        def entity(partition, row):
+            return {"PartitionKey": partition, "RowKey": row.key} | {name: _tagged(row[name]) for name in row}
+
+        return {
+            "tables": {
+                table: [entity(*each) for rows in account.scan(table, 1000) for each in rows]
+                for table in account.table_names()
+            },
+            "containers": {
+                container: {name: blob(container, name) for name in blobs.names(container, "", 5000)[0]}
+                for container in blobs.containers()
+            },
+            "queues": {name: account.queues.peek(name) for name in _QUEUES},
+        }
+
+
+def _load_folder(folder, stored):
+    with closing(open_account(folder)) as account:
+        for name, entities in stored["tables"].items():
+            account.table(name).create()
+            for entity in entities:
+                values = {column: _untagged(value) for column, value in entity.items()}
+                rows = account.partition(name, values.pop("PartitionKey"))
+                rows.write(Write("create", values.pop("RowKey"), values))
+        for name, blobs in stored["containers"].items():
+            account.blobs.create_container(name)
+            for blob, (content_type, data) in blobs.items():
+                account.blobs.put(name, blob, _untagged(data), content_type)
+        for name, messages in stored["queues"].items():
+            for message in messages:
+                account.queues.send(name, message)
 
 
 def _tagged(value):

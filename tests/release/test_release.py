@@ -12,25 +12,29 @@ from tests.release.answers import as_released
 from tests.release.dump import load
 from tests.release.sites import FEEDS, PAGES, QUEUED, SHOP, TREE_PAGES, UNFINISHED, WARC, WATCHES, url
 from tests.support.rig import fetched
+from tests.support.stores import configure, on_both_stores
 from tests.support.waiting import wait_until
 
 STORE = json.loads(Path(__file__).with_name("store.json").read_text())
 ANSWERS = STORE["answers"]
 
 
+pytestmark = on_both_stores
+
+
 @pytest.fixture
-def cli(connection_string, tmp_path):
-    load(connection_string, STORE)
+def cli(storage, tmp_path):
+    load(storage, STORE)
     (tmp_path / "templates").mkdir()
     (tmp_path / "templates" / "jobs.py").write_text(sites.PYTHON_TEMPLATE)
-    with Cli(tmp_path, connection_string) as running:
+    with Cli(tmp_path, storage) as running:
         yield running
 
 
 @pytest.fixture
-def client(cli, connection_string, monkeypatch):
+def client(cli, storage, monkeypatch):
     monkeypatch.chdir(cli.folder)
-    monkeypatch.setenv("AzureWebJobsStorage", connection_string)
+    configure(monkeypatch, storage)
     with pilotfish.connect() as connected:
         yield connected
 

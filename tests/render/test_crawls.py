@@ -16,6 +16,7 @@ from tests.logins.site import Site
 from tests.render.conftest import own_browsers
 from tests.support.proxy import HttpProxy
 from tests.support.rig import links
+from tests.support.stores import on_both_stores
 from tests.support.vue_shop import mixed_site, vue_shop
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
@@ -89,6 +90,7 @@ def test_auto_gets_everything_and_renders_little(rig, web):
     assert max(sum(step for _, step in edges[:end]) for end in range(len(edges))) <= 4
 
 
+@on_both_stores
 def test_the_flag_is_named_and_a_change_of_mode_is_no_news(rig, web, hook):
     def page(text):
         web.route("a", "/", f"<p>Loading</p><div id=app></div><script>app.append('{text}')</script>{image}")

@@ -4,6 +4,7 @@ import pytest
 
 from pilotfish import Client, InputError, PilotfishError
 from pilotfish.engine.fleet import Fleet
+from tests.support.stores import on_both_stores
 
 
 @pytest.fixture
@@ -14,6 +15,7 @@ def fleet(tmp_path):
     return fleet
 
 
+@on_both_stores
 def test_each_alert_is_given_once_and_in_order(fleet):
     client = Client(fleet)
     assert list(client.receive("told")) == [{"id": 0}, {"id": 1}, {"id": 2}]

@@ -13,6 +13,7 @@ from pilotfish.service.targets import add_targets, list_targets, manage
 from pilotfish.targets.lists import read_target_list
 from pilotfish.targets.validate import validate_target
 from tests.support.rig import fetched, links, tree
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -38,6 +39,7 @@ def stored(rig):
     return {target.url: target for view in DomainView.of_all(rig.fleet) for target in view.targets()}
 
 
+@on_both_stores
 def test_sync_reports_and_fetches_exactly_what_differs(rig, web):
     urls = [web.url(f"s{number % 5}", f"/{number}") for number in range(WATCHES)]
     for host in range(5):

@@ -10,10 +10,10 @@ from pilotfish.runtime.errors import InputError, NotFoundError
 from pilotfish.runtime.meter import Meter
 from pilotfish.runtime.settings import Settings
 from pilotfish.state.event_log import KEEP_EVENTS_SECONDS
-from pilotfish.storage.azure.connection import Connection
 from tests.notify.conftest import alert
 from tests.storage.conftest import fleet_on
 from tests.support.fault_proxy import Fail
+from tests.support.stores import location_of
 
 TEMPLATE = 'name = "shop"\nmatch = ["https://shop.test/*"]\n[fields.price]\ncss = ".é"\n'.encode()
 
@@ -68,24 +68,24 @@ def test_usage_counts_the_calls_that_storage_saw_and_survives_an_outage(faults, 
     assert [(point["pages"], point["errors"]) for point in usage["series"]] == [(2, 1)]
 
 
-def test_events_come_newest_first_once_each_and_expire(connection_string):
-    events, now = fleet_on(connection_string).events, time.time()
+def test_events_come_newest_first_once_each_and_expire(storage):
+    events, now = fleet_on(storage).events, time.time()
     alerts = [alert(0, at=now - KEEP_EVENTS_SECONDS - 60), alert(1, at=now - 5), alert(2, at=now)]
     events.record(alerts)
     events.record(alerts[1:])
     assert [event["id"] for event in events.recent(10)] == ["id-0002", "id-0001"]
 
 
-def test_any_rejected_message_is_kept_and_listed_without_its_body(connection_string):
-    rejects = fleet_on(connection_string).rejects
+def test_any_rejected_message_is_kept_and_listed_without_its_body(storage):
+    rejects = fleet_on(storage).rejects
     rejects.keep("targets", "a/b", 1_700_000_000.0, b"\xff\x00" + "🐟".encode() * 16_000, "not JSON")
     assert rejects.recent(5) == [
         {"queue": "targets", "id": "a/b", "at": 1_700_000_000.0, "reason": "not JSON"}
     ]
 
 
-def test_a_stored_template_reaches_other_processes_until_removed(connection_string):
-    mine, theirs = fleet_on(connection_string).templates, fleet_on(connection_string).templates
+def test_a_stored_template_reaches_other_processes_until_removed(storage):
+    mine, theirs = fleet_on(storage).templates, fleet_on(storage).templates
     mine.save("shop", TEMPLATE)
     before = theirs.for_page(None, "https://shop.test/kettle").fingerprint
     assert theirs.for_page(None, "https://other.test/") is None
@@ -97,8 +97,8 @@ def test_a_stored_template_reaches_other_processes_until_removed(connection_stri
             missing("shop")
 
 
-def test_an_unreadable_template_stops_no_other_and_can_be_removed(connection_string):
-    library = fleet_on(connection_string).templates
+def test_an_unreadable_template_stops_no_other_and_can_be_removed(storage):
+    library = fleet_on(storage).templates
     library.save("shop", TEMPLATE)
     library.save("odd", b"from_a_later_version = true")
     assert library.for_page(None, "https://shop.test/kettle").name == "shop"
@@ -109,11 +109,11 @@ def test_an_unreadable_template_stops_no_other_and_can_be_removed(connection_str
         library.named("odd")
 
 
-def test_a_name_reaches_no_python_file_outside_the_templates_folder(connection_string, tmp_path):
+def test_a_name_reaches_no_python_file_outside_the_templates_folder(storage, tmp_path):
     (tmp_path / "templates").mkdir()
     for path in (tmp_path / "outside.py", tmp_path / "templates" / "inside.py"):
         path.write_text("def extract(page):\n    return {}\n")
-    library = Fleet(Connection.from_string(connection_string), {}, app_folder=tmp_path).templates
+    library = Fleet(location_of(storage), {}, app_folder=tmp_path).templates
     assert library.named("inside").name == "inside"
     for name in ("../outside", str(tmp_path / "outside"), str(tmp_path / "outside.py")):
         with pytest.raises(InputError):

@@ -6,12 +6,21 @@ import pytest
 
 from pilotfish.storage.azure.connection import Connection
 
-on_both_stores = pytest.mark.parametrize("storage", ["sqlite", "azurite"], indirect=True)
+KINDS = ("sqlite", "azurite")
+on_both_stores = pytest.mark.parametrize("storage", KINDS, indirect=True)
 
 
-def wants_azurite(request):
-    is_marked = request.node.get_closest_marker("azurite") is not None
-    return is_marked or "emulator" in request.fixturenames or request.config.getoption("--azurite")
+def new_storage(request, kind=None):
+    """An empty one for a fixture of any scope: of the given kind, else its parameter's, else as marked."""
+    is_marked = request.node.get_closest_marker("azurite") or request.config.getoption("--azurite")
+    kind = kind or getattr(request, "param", "azurite" if is_marked else "sqlite")
+    if kind == "azurite":
+        return request.getfixturevalue("emulator").fresh_connection()
+    return request.getfixturevalue("tmp_path_factory").mktemp("data")
+
+
+def kind_of(storage):
+    return "sqlite" if isinstance(storage, Path) else "azurite"
 
 
 def location_of(storage):
@@ -22,3 +31,9 @@ def location_of(storage):
 def settings_for(storage):
     """The environment that leads a command to it."""
     return {"PILOTFISH_DATA" if isinstance(storage, Path) else "AzureWebJobsStorage": str(storage)}
+
+
+def configure(monkeypatch, storage):
+    """Leads this process to it."""
+    for name, value in settings_for(storage).items():
+        monkeypatch.setenv(name, value)

@@ -17,7 +17,7 @@ def alerting(report):
     return [version["number"] for version in report["versions"] if version["alerts"]]
 
 
-def test_it_gives_the_alerts_that_were_sent_and_changes_nothing(idle_rig, web, hook, connection_string):
+def test_it_gives_the_alerts_that_were_sent_and_changes_nothing(idle_rig, web, hook, storage):
     rig, url, instance = idle_rig, web.url("a"), idle_rig.start()
     for day, price in enumerate(("£100", "£95", None, "£80", "£80", "£90")):
         web.route("a", "/", f"<title>Pot</title><p>Day {day}" + (f"<p class=price>{price}" if price else ""))
@@ -38,7 +38,7 @@ def test_it_gives_the_alerts_that_were_sent_and_changes_nothing(idle_rig, web, h
     with pytest.raises(NotFoundError):
         client.backtest(url + "other")
 
-    with Cli(rig.folder, connection_string) as cli:
+    with Cli(rig.folder, storage) as cli:
         cli.write("shop.toml", TEMPLATE)
         shown = cli("backtest", url, "--template", "shop.toml", "--when", "price fell by 10%").stdout
     assert "- price: 95\n   + price: 80" in shown and "1 alert from 6 versions." in shown

@@ -9,6 +9,7 @@ from pilotfish.state.pages import PageRow
 from pilotfish.state.visit import Visit
 from pilotfish.urls.url import parse_url
 from tests.support.proxy import HttpProxy
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 from tests.watch.test_pages import feed
@@ -20,6 +21,7 @@ def in_turn(*replies):
     return lambda hit: left.pop(0) if len(left) > 1 else left[0]
 
 
+@on_both_stores
 def test_a_page_that_is_wrong_once_sends_nothing_and_a_lasting_change_one_alert(rig, web, hook, check):
     right = "<p id=price>£10"
     web.route("a", "/closed", "<p id=price>Closed")

@@ -1,9 +1,9 @@
 """Watching a whole crawl, and what templates add to one."""
 
-from azure.data.tables import TableClient
-
 from pilotfish.service.reextract import reextract
+from tests.release.dump import dump
 from tests.support.rig import fetched, links, tree
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -19,6 +19,7 @@ def extract(page):
 """
 
 
+@on_both_stores
 def test_a_recrawl_reports_pages_added_changed_and_gone(rig, web, hook):
     pages = {
         "/": links("/same", "/edited", "/doomed"),
@@ -48,6 +49,7 @@ def test_a_crawl_that_passes_by_does_not_hide_a_watched_pages_change(rig, web, h
     assert hook.wait_for(1)["diff"] == "- one\n+ two"
 
 
+@on_both_stores
 def test_a_python_template_adds_urls_rows_blobs_and_fields(rig, web):
     (rig.folder / "templates").mkdir()
     (rig.folder / "templates" / "items.py").write_text(PYTHON_TEMPLATE)
@@ -60,11 +62,12 @@ def test_a_python_template_adds_urls_rows_blobs_and_fields(rig, web):
     columns = store.rows.get(rows["/"].key)
     assert (columns["Status"], columns["Field_Status"]) == ("visited", "sold") and "Field_long" not in columns
     assert "no price here" in rows["/2"].template_error and b"boom" in rig.body(web.url("a", "/2"))
-    with TableClient.from_connection_string(rig.storage, "OutItems") as table:
-        assert [(row["RowKey"], row["RowKey_"]) for row in table.list_entities()] == [("a%2FFirst", "mine")]
+    items = dump(rig.storage)["tables"]["OutItems"]
+    assert [(row["RowKey"], row["RowKey_"]) for row in items] == [("a%2FFirst", "mine")]
     assert store.account.blobs.get("out-items", "First.txt") == b"/2"
 
 
+@on_both_stores
 def test_reextract_mends_fields_and_reports_the_drop_that_a_redesign_hid(rig, web, hook, check):
     def template(css):
         rig.fleet.templates.save("shop", f'[fields.price]\ncss = "{css}"\ntype = "number"'.encode())

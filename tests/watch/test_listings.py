@@ -14,6 +14,7 @@ from pilotfish.state.alert import Alert
 from tests.api.hosting import HttpHost
 from tests.cli.running import Cli
 from tests.support.rig import fetched
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 from tests.watch.shop import TEMPLATE, Shop, told
@@ -23,7 +24,8 @@ def problem(rig):
     return next(list_targets(rig.fleet))["problem"]
 
 
-def test_a_shuffled_listing_gives_one_alert_for_each_real_change(rig, web, hook, recheck, connection_string):
+@on_both_stores
+def test_a_shuffled_listing_gives_one_alert_for_each_real_change(rig, web, hook, recheck, storage):
     shop = Shop(web, rig)
     recheck(template="shop", notify=hook.url)
     recheck()
@@ -50,7 +52,7 @@ def test_a_shuffled_listing_gives_one_alert_for_each_real_change(rig, web, hook,
     for when, keys in (([], ["k1", "k2", "new"]), (["price fell by 10%"], ["k1"])):
         versions = client.backtest(shop.url, when=when)["versions"]
         assert sorted(version["key"] for version in versions if version["alerts"]) == keys
-    with Cli(rig.folder, connection_string) as cli:
+    with Cli(rig.folder, storage) as cli:
         records = [json.loads(line) for line in cli("export", "--items").stdout.splitlines()]
         history = csv.DictReader(io.StringIO(cli("export", "--items", "--history", "--format", "csv").stdout))
         cli.write("shop.toml", TEMPLATE.decode())
@@ -167,6 +169,7 @@ def test_a_next_link_that_never_ends_or_loops_ends_the_pass(rig, web, recheck):
     assert "/?page=5" not in fetched(web, "a")
 
 
+@on_both_stores
 def test_a_crawl_reads_its_listing_too_and_a_large_one_commits_whole(rig, web):
     shop = Shop(web, rig, count=240)
     (warning,) = rig.add(shop.url, template="shop", exclude="/p/*")

@@ -5,6 +5,7 @@ import time
 
 from pilotfish.service.domain_view import DomainView
 from pilotfish.service.targets import list_targets
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -20,6 +21,7 @@ def feed(*numbers):
     )
 
 
+@on_both_stores
 def test_only_a_real_change_alerts_or_writes_a_blob(rig, web, hook, check):
     check("<p>a b</p><p>at 10:00</p><li>1<li>2", notify=hook.url, ignore=r"\d\d:\d\d", ignore_order=True)
     same = "<p data-token=93>a\n  b</p><p>at 11:30</p><li>2<li>1"
@@ -84,6 +86,7 @@ def test_changing_the_selector_is_no_change(hook, check):
     assert [alert["diff"] for alert in hook.alerts] == ["- Name\n+ Other"]
 
 
+@on_both_stores
 def test_history_is_bounded(rig, web, check):
     for number in range(5):
         check(f"<p>version {number}", history=3)
@@ -92,6 +95,7 @@ def test_history_is_bounded(rig, web, check):
     assert rig.blobs(row.url) == {version.blob for version in row.versions}
 
 
+@on_both_stores
 def test_a_feed_alerts_once_for_each_new_entry(web, hook, check):
     check(feed(2, 1), notify=hook.url)
     for reply in (feed(2, 1), feed(4, 3, 2), feed(3, 1, 4)):
@@ -112,6 +116,7 @@ def test_entries_that_an_earlier_parser_missed_are_not_new(rig, web, hook, check
     assert [alert["title"] for alert in hook.alerts] == ["Post 3"]
 
 
+@on_both_stores
 def test_a_json_api_with_a_template_and_a_condition(rig, hook, check):
     rig.fleet.templates.save("api", b'[fields.price]\njson = "$.price"\ntype = "number"')
     for price in (100, 95, 80):

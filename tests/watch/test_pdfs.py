@@ -3,6 +3,7 @@ import hashlib
 import pytest
 
 from tests.support import pdfs
+from tests.support.stores import on_both_stores
 from tests.support.web import Reply
 
 
@@ -11,6 +12,7 @@ def served(text, made):
 
 
 @pytest.mark.parametrize("confirm", [False, True])
+@on_both_stores
 def test_a_pdf_alerts_on_its_text_alone_also_across_the_upgrade(rig, web, hook, check, confirm):
     first = served("Mug £12", "2024")
     check(first, notify=hook.url, confirm=confirm)

@@ -11,6 +11,7 @@ from pilotfish.service.pages import page_body
 from pilotfish.service.targets import list_targets, manage
 from pilotfish.targets.validate import validate_target
 from tests.support.rig import links
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply, Web
 
@@ -19,6 +20,7 @@ def address(url, body):
     return validate_target({"url": url, "body": body}).url.address
 
 
+@on_both_stores
 def test_two_bodies_are_two_watched_pages(rig, web, hook):
     prices, url = {"pot": 10, "pan": 20}, web.url("a", "/graphql")
     bodies = [{"item": name, "token": "hunter2"} for name in prices]

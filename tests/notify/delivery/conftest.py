@@ -17,8 +17,8 @@ __all__ = ["clock", "faults", "short_retries", "web"]
 class Process:
     """One process's part in alerts. It has no timer or queue listener, so a test says when it runs."""
 
-    def __init__(self, connection_string, *, allow_networks="127.0.0.0/8"):
-        self.fleet = fleet_on(connection_string, allow_networks=allow_networks)
+    def __init__(self, storage, *, allow_networks="127.0.0.0/8"):
+        self.fleet = fleet_on(storage, allow_networks=allow_networks)
         self.alerts = self.fleet.alerts
         self._sender = Sender(
             {KEY_SETTING: self.alerts.signing_key()}, self.fleet.queues.send, "Pilotfish/test", 30
@@ -50,8 +50,8 @@ class Process:
 
 
 @pytest.fixture
-def new_process(faults, clock, short_retries):
-    return lambda **options: Process(faults.connection, **options)
+def new_process(storage, clock, short_retries):
+    return lambda **options: Process(storage, **options)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from tests.notify.conftest import HOSTILE, alert
 from tests.pilot.conftest import LEASE, TICK
 from tests.support.discord import PATH, Discord
 from tests.support.fault_proxy import Fail, Hold
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -34,6 +35,7 @@ def received(web):
     return [int(json.loads(hit.body)["id"].removeprefix("id-")) for hit in web.hits()]
 
 
+@on_both_stores
 def test_alerts_arrive_in_order_once_and_leave_nothing_behind(process, web, hook):
     alerts = fresh(*range(60))
     process.alerts.post([*alerts, alerts[-1]], [hook])
@@ -66,6 +68,7 @@ def test_a_queue_gets_the_same_json_and_a_broken_address_holds_up_no_other(proce
     assert json.loads(message.text) == sent.payload()
 
 
+@on_both_stores
 def test_a_failure_is_retried_by_a_delayed_message_without_a_tick(process, web, hook):
     statuses = iter([503, 200])
     web.route("127.0.0.1", "*", lambda hit: Reply(status=next(statuses)))

@@ -8,6 +8,7 @@ import pytest
 from pilotfish.service.events import list_events
 from pilotfish.state.hold import Hold
 from tests.notify.conftest import alert
+from tests.support.stores import on_both_stores
 from tests.support.web import Reply
 
 HOUR, DAY = 3600, 86_400
@@ -72,6 +73,7 @@ def test_an_outage_does_not_push_an_alert_into_the_next_night(process, web, hook
     assert received(web) == [[2, 3], 1]
 
 
+@on_both_stores
 def test_a_period_has_one_digest_over_all_domains(process, web, hook, clock):
     post(process, hook, DAILY, *range(70), trusted=["a.test"])
     clock.skip(1800)

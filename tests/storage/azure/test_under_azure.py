@@ -11,6 +11,8 @@ from tests.support.azurite import finish_deleting, throttle
 from tests.support.rig import fetched, links, tree
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.azurite
+
 TEMPLATE = """
 def extract(page):
     page.add_row("Items", "🐟" * 256, {f"c{number}": "x" * 1000 for number in range(200)})

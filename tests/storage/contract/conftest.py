@@ -4,15 +4,13 @@ from contextlib import closing
 
 import pytest
 
-from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.locations import open_account
+from tests.support.stores import KINDS, location_of, new_storage
 
 
-@pytest.fixture(params=["sqlite", "azurite"])
-def account(request, tmp_path):
-    is_azure = request.param == "azurite"
-    location = Connection.from_string(request.getfixturevalue("connection_string")) if is_azure else tmp_path
-    with closing(open_account(location)) as opened:
+@pytest.fixture(params=KINDS)
+def account(request):
+    with closing(open_account(location_of(new_storage(request)))) as opened:
         yield opened
 
 

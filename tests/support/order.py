@@ -1,0 +1,25 @@
+"""The order of a parallel run, so that no worker starts a long test when the others are nearly done."""
+
+# What each worker starts with. Tests that mostly wait run beside tests that mostly compute.
+FIRST = (
+    ("tests/fleet/test_chaos.py", "tests/fleet/"),
+    ("tests/engine/test_outages.py", "tests/storage/sqlite/test_faults.py", "tests/cli/test_health.py"),
+    ("tests/api/test_openapi.py", "tests/engine/test_large_sitemaps.py", "tests/functions/", "tests/deploy/"),
+    # The first two share fixed ports, so in two workers they would wait for each other.
+    ("tests/release/", "tests/backup/test_release.py", "tests/render/", "tests/logins/test_rendered.py"),
+)
+
+
+def long_ones_first(items, workers):
+    """xdist's `worksteal` gives each worker an equal run of the list, and takes work back from its end."""
+    shares, rest = [[] for _ in range(workers)], list(items)
+    for number, paths in enumerate(FIRST):
+        for path in paths:
+            shares[number % workers] += [item for item in rest if item.nodeid.startswith(path)]
+            rest = [item for item in rest if not item.nodeid.startswith(path)]
+    ordered = []
+    for number, share in enumerate(shares):
+        room = max(0, (len(items) - len(ordered)) // (workers - number) - len(share))
+        ordered += share + rest[:room]
+        rest = rest[room:]
+    return ordered + rest
