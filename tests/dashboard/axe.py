@@ -7,6 +7,7 @@ from functools import cache
 from filelock import FileLock
 
 from pilotfish.local.azurite_install import cache_folder
+from tests.deploy.project import absent
 
 VERSION = "4.14.1"
 _RUN = """async options => (await axe.run(options)).violations.flatMap(
@@ -19,9 +20,10 @@ def _source():
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not (folder / "installed").exists():
+            npm = shutil.which("npm") or absent("axe-core is installed by npm, which needs Node.js")
             (folder / "package.json").write_text('{"private": true}\n')
             options = ["--ignore-scripts", "--no-audit", "--no-fund"]
-            command = [shutil.which("npm"), "install", f"axe-core@{VERSION}", *options]
+            command = [npm, "install", f"axe-core@{VERSION}", *options]
             subprocess.run(command, cwd=folder, check=True, timeout=300)
             (folder / "installed").touch()
     return (folder / "node_modules/axe-core/axe.min.js").read_text(encoding="utf-8")

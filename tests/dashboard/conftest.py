@@ -3,12 +3,15 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from pilotfish.render.chromium import FLAGS
 from tests.api.hosting import HttpHost, fleet_on
 from tests.dashboard.using import DESKTOP
 from tests.deploy.project import absent
 
 # No name resolves, so neither the page nor the browser itself can leave the machine.
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+# Or each window starts processes for an address bar that nobody sees.
+UNUSED_FEATURES = [flag for flag in FLAGS if flag.startswith("--disable-features=")]
 
 
 @pytest.fixture(scope="package")
@@ -19,7 +22,8 @@ def browser():
     expect.set_options(timeout=12_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=path, args=[*OFFLINE, "--disable-gpu", "--disable-software-rasterizer"]
+            executable_path=path,
+            args=[*OFFLINE, *UNUSED_FEATURES, "--disable-gpu", "--disable-software-rasterizer"],
         )
         yield browser
         browser.close()
@@ -39,6 +43,6 @@ def page(browser, request):
 
 
 @pytest.fixture
-def host(connection_string):
-    with HttpHost(fleet_on(connection_string)) as running:
+def host(storage):
+    with HttpHost(fleet_on(storage)) as running:
         yield running
