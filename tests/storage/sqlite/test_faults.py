@@ -91,6 +91,16 @@ def test_serve_ends_when_its_store_breaks(cli, fault):
     assert serve.wait(60) == 1 and cause in serve.output.splitlines()[-1]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows protects an open file")
+def test_a_read_that_is_first_to_meet_an_emptied_file_names_that_cause(tmp_path):
+    with closing(SqliteAccount(tmp_path)) as account:
+        account.partition("Rows", "p", create_table=True).write(Write("put", "a"))
+    with closing(SqliteAccount(tmp_path)) as account:
+        (tmp_path / "store/pilotfish.db").write_bytes(b"")
+        with pytest.raises(Unusable, match=r"pilotfish\.db is empty"):
+            account.partition("Rows", "p").get("a")
+
+
 @pytest.mark.parametrize("part", ["row", "small blob", "file", "lost file"])
 def test_changed_bytes_are_found_by_a_read_and_by_a_thorough_check(tmp_path, part):
     small, large = (random.Random(1).randbytes(size) for size in (1000, 300_000))

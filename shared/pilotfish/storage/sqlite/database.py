@@ -123,6 +123,9 @@ class Database:
                 connection = self._connect()
             try:
                 return query(connection)
+            except (sqlite3.DatabaseError, Damaged):
+                self._check_file()  # it names the cause, where SQLite sees only the effect
+                raise
             finally:
                 self._idle_readers.append(connection)
 
