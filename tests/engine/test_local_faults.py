@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import socket
 import sys
 import tempfile
@@ -70,6 +71,8 @@ def test_a_soft_limit_of_256_files_is_raised_or_kept_to(idle_rig, web, hard, at_
     rig.wait_until_done()
     assert [row.status for host in hosts for row in rig.rows(web.url(host)).values()] == ["visited"] * 300
     assert {domain.summary["last_error"] for domain in rig.domains()} == {""}
+    assert not any(domain.summary["totals"].get("failures") for domain in rig.domains())
+    assert not re.search("interrupted|crashed", (rig.folder / "one.log").read_text())
 
 
 @pytest.mark.parametrize("is_watched", [False, True])
