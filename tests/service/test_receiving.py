@@ -4,12 +4,12 @@ import pytest
 
 from pilotfish import Client, InputError, PilotfishError
 from pilotfish.engine.fleet import Fleet
-from tests.support.stores import on_both_stores
+from tests.support.stores import location_of, on_both_stores
 
 
 @pytest.fixture
-def fleet(tmp_path):
-    fleet = Fleet(tmp_path, {})
+def fleet(storage):
+    fleet = Fleet(location_of(storage), {})
     for number in range(3):
         fleet.queues.send("told", json.dumps({"id": number}))
     return fleet
