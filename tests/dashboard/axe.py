@@ -1,13 +1,12 @@
 """axe-core, the accessibility checker. npm installs it once into the cache folder, as it does Azurite."""
 
-import shutil
 import subprocess
 from functools import cache
 
 from filelock import FileLock
 
 from pilotfish.local.azurite_install import cache_folder
-from tests.deploy.project import absent
+from tests.deploy.project import find_npm
 
 VERSION = "4.14.1"
 _RUN = """async options => (await axe.run(options)).violations.flatMap(
@@ -20,10 +19,9 @@ def _source():
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not (folder / "installed").exists():
-            npm = shutil.which("npm") or absent("axe-core is installed by npm, which needs Node.js")
             (folder / "package.json").write_text('{"private": true}\n')
             options = ["--ignore-scripts", "--no-audit", "--no-fund"]
-            command = [npm, "install", f"axe-core@{VERSION}", *options]
+            command = [find_npm(), "install", f"axe-core@{VERSION}", *options]
             subprocess.run(command, cwd=folder, check=True, timeout=300)
             (folder / "installed").touch()
     return (folder / "node_modules/axe-core/axe.min.js").read_text(encoding="utf-8")

@@ -18,6 +18,10 @@ def absent(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def find_npm():
+    return shutil.which("npm") or absent("it installs a package with npm, which needs Node.js")
+
+
 def worker_python():
     if not os.environ.get("WORKER_PYTHON"):
         absent("WORKER_PYTHON does not name a Python 3.13 with requirements.txt and azure-functions-runtime")

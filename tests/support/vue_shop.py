@@ -8,6 +8,7 @@ from functools import cache
 from filelock import FileLock
 
 from pilotfish.local.azurite_install import cache_folder
+from tests.deploy.project import find_npm
 from tests.support.web import Reply, Web
 
 PACKAGES = {"vue": "3.5.48", "vue-router": "4.6.5"}
@@ -43,7 +44,7 @@ def _scripts() -> dict[str, bytes]:
         if not (folder / "installed").exists():
             (folder / "package.json").write_text(json.dumps({"private": True, "dependencies": PACKAGES}))
             install = [
-                "npm",
+                find_npm(),
                 "install",
                 "--ignore-scripts",
                 "--no-audit",
