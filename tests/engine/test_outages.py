@@ -6,7 +6,7 @@ import ssl
 import time
 from collections import Counter
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
 
 import pytest
 import trustme
@@ -28,10 +28,18 @@ FULL_SIZE = bool(os.environ.get("OUTAGE_FULL_SIZE"))
 PAGES, SECONDS = (2000, 120) if FULL_SIZE else (120, 0)
 
 
+def time_out_after(seconds, monkeypatch):
+    @dataclass(frozen=True)
+    class QuickLimits(Limits):
+        total_seconds: float = seconds
+
+    monkeypatch.setattr(resources, "Limits", QuickLimits)
+
+
 @pytest.fixture
 def quick_timeouts(monkeypatch):
     if not FULL_SIZE:
-        monkeypatch.setattr(resources, "Limits", partial(Limits, total_seconds=2))
+        time_out_after(2, monkeypatch)
 
 
 def summary(rig, url):
@@ -251,7 +259,7 @@ def test_a_watched_crawl_that_waits_sends_one_warning_and_one_note(rig, web):
 
 
 def test_a_watch_that_hangs_is_tried_last_and_with_less_patience(idle_rig, web, monkeypatch):
-    monkeypatch.setattr(resources, "Limits", partial(Limits, total_seconds=3))
+    time_out_after(3, monkeypatch)
     monkeypatch.setattr("pilotfish.engine.results._HUNG_PATIENCE", 0.5)
     idle_rig.start()
     web.route("a", "*", lambda hit: Reply("text", delay=600 if hit.path == "/0" else 0))
@@ -320,7 +328,7 @@ def test_a_wrong_certificate_during_an_outage_is_probed_at_the_usual_pace(idle_r
 
 
 def test_a_watch_that_is_always_slow_gets_its_usual_time_after_one_hang(idle_rig, web, monkeypatch):
-    monkeypatch.setattr(resources, "Limits", partial(Limits, total_seconds=2))
+    time_out_after(2, monkeypatch)
     monkeypatch.setattr("pilotfish.engine.results._HUNG_PATIENCE", 0.1)
     monkeypatch.setattr("pilotfish.watch.schedule.next_due", lambda anchor, every, now, failures: now)
     idle_rig.start()
