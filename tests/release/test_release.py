@@ -72,9 +72,12 @@ def test_everything_reads_as_it_did(cli, client):
 
 def test_the_work_goes_on_and_only_real_edits_alert(cli, client, world, idle_rig):
     rig, web = idle_rig, world.web
+    before = {address: rig.row(address).visited_count for address in WATCHES}
 
     def settle(visits):
         wait_until(lambda: all(len(web.hits(*parts(address))) >= visits for address in WATCHES), 60)
+        # An add that meets a check under way asks for no other.
+        wait_until(lambda: all(rig.row(each).visited_count >= before[each] + visits for each in WATCHES), 60)
         rig.wait_until_done()
         wait_until(lambda: not rig.fleet.registry.control().channels)
 
