@@ -21,6 +21,7 @@ from tests.deploy.project import ROOT, worker_python
 FUNCIGNORE = [line for line in (ROOT / ".funcignore").read_text().splitlines() if not line.startswith("#")]
 HEAVY = {"lxml", "apprise", "dateutil", "jsonpath", "bs4", "azure.identity"}
 NOT_IN_AZURE = {"pyarrow"}  # for files on a user's machine
+NEVER_RUN_IN_AZURE = ("cli", "local", "storage/sqlite")
 
 STRAYS = (
     ".venv/bin/python",
@@ -65,7 +66,7 @@ def imported_anywhere(folder):
     package = folder / "shared" / "pilotfish"
     names = set()
     for path in package.rglob("*.py"):
-        if path.relative_to(package).parts[0] not in ("cli", "local"):
+        if not any(path.is_relative_to(package / each) for each in NEVER_RUN_IN_AZURE):
             for node in ast.walk(ast.parse(path.read_bytes())):
                 if isinstance(node, ast.Import):
                     names |= {alias.name for alias in node.names}
