@@ -3,16 +3,20 @@
 import random
 import re
 import signal
+import sqlite3
 import threading
 import time
 from collections import Counter
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import cycle
+from pathlib import Path
 
 from pilotfish.engine.run import MAX_UNSAVED_PAGES
 from pilotfish.state import warc
 from pilotfish.state.pages import PAGES_END, PAGES_START
 from pilotfish.storage.names import name_of
+from tests.fleet.folder_faults import FolderFaults
 from tests.fleet.outages import Outages, Proxy, Site
 from tests.support.fault_proxy import Drop, EmptyPage, Fail, FaultProxy, Hold, LoseReply, Repeat, Swallow
 from tests.support.rig import fetched, tree
@@ -49,7 +53,7 @@ class Chaos:
         self.proxied = self.hosts[-(form.domains // 3) :]
         self.web_proxies = [rig.enter_context(Proxy(f"p{number}")) for number in range(3)]
         self._plan_outages()
-        self.proxy = rig.enter_context(FaultProxy(rig.storage))
+        self.proxy = rig.enter_context(faults_for(rig.storage))
         self.landed = Counter()  # the faults that came while work remained
         self.interruptions = Counter()  # by domain
         self._outage = False
@@ -76,7 +80,7 @@ class Chaos:
         rig = self.rig
         rig.settings["collect_seconds"] = self.form.collect
         rig.add_proxies(*(proxy.url for proxy in self.web_proxies))
-        rig.serve_all(*INSTANCES, storage=self.proxy.connection)
+        rig.serve_all(*INSTANCES, storage=self.proxy.connection, prelude=self.proxy.prelude)
         self.proxy.rule = self._rule
         for number, host in enumerate(self.hosts):
             rig.add(
@@ -106,7 +110,10 @@ class Chaos:
     def freeze(self):
         process = self.rig.processes[self._victim()]
         process.send_signal(signal.SIGSTOP)
-        time.sleep(self.lease + 3)
+        thaw_at = time.time() + self.lease + 3
+        if is_locked(self.rig.storage, self.lease / 2):  # frozen in mid-write, which is an outage for all
+            self.interruptions.update(self.hosts)
+        time.sleep(thaw_at - time.time())
         process.send_signal(signal.SIGCONT)
 
     def outage(self):
@@ -141,7 +148,7 @@ class Chaos:
     def _restart(self, name):
         """It must be up before the next fault: `serve` refuses to start during an outage."""
         started_at = time.time()
-        self.rig.serve(name, self.proxy.connection)
+        self.rig.serve(name, self.proxy.connection, self.proxy.prelude)
         self._wait_until(lambda: self.rig.fleet.registry.control().instances[name].beat_at > started_at)
 
     def _victim(self):
@@ -237,9 +244,25 @@ class Chaos:
             assert f"<title>{host} {path[1:] or 0}<".encode() in body
 
 
+def faults_for(storage):
+    return FolderFaults(storage) if isinstance(storage, Path) else FaultProxy(storage)
+
+
+def is_locked(storage, seconds):
+    if not isinstance(storage, Path):
+        return False
+    with closing(sqlite3.connect(storage / "store/pilotfish.db", seconds)) as connection:
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            return True
+    return False
+
+
 def is_checkpoint(call, host):
     return b"VisitedCount" in call.body and name_of(host).encode() in call.body
 
 
 def was_refused(call):
-    return re.findall(rb"HTTP/1.1 (\d+)", call.reply) == [b"412"]
+    """Azure accepts a transaction's request, and refuses it inside the reply."""
+    return (re.findall(rb"HTTP/1.1 (\d+)", call.reply) if call.reply else [b"%d" % call.status]) == [b"412"]

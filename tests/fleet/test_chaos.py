@@ -6,15 +6,13 @@ import threading
 
 import pytest
 
-from tests.fleet.chaos import Chaos, Form, is_checkpoint, was_refused
-from tests.support.fault_proxy import FaultProxy, Hold
+from tests.fleet.chaos import Chaos, Form, faults_for, is_checkpoint, was_refused
+from tests.support.fault_proxy import Hold
 from tests.support.rig import tree
+from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 
-pytestmark = [
-    pytest.mark.azurite,
-    pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="this system cannot freeze a process"),
-]
+pytestmark = pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="this system cannot freeze a process")
 
 SHORT = Form(6, 120, delay=0.3, kills=1, outage=7, sites_down=3, site_outage=16, proxy_outage=7, collect=3)
 LONG = Form(9, 130, delay=0.6, kills=3, outage=30, sites_down=9, site_outage=25, proxy_outage=16, collect=10)
@@ -35,6 +33,7 @@ fence.Fence._guard = lambda self, values: fence.Write("put", self._key, values)
 """
 
 
+@on_both_stores
 @pytest.mark.parametrize(("form", "seed"), RUNS or [(SHORT, 1)])
 def test_nothing_is_lost(rig, form, seed):
     chaos = Chaos(rig, seed, form)
@@ -45,6 +44,7 @@ def test_nothing_is_lost(rig, form, seed):
     )
 
 
+@on_both_stores
 @pytest.mark.parametrize("fenced", [True, False])
 def test_a_late_checkpoint_undoes_its_successors_work_unless_it_is_fenced(rig, web, fenced):
     rig.settings |= {"tick_seconds": 0.5, "lease_seconds": 3}
@@ -53,14 +53,18 @@ def test_a_late_checkpoint_undoes_its_successors_work_unless_it_is_fenced(rig, w
 
     def hold_back(call):
         # One that deletes a row would fail anyway, once its successor had deleted that row too.
-        return Hold(release) if is_checkpoint(call, "a.localhost") and b"DELETE" not in call.body else None
+        return (
+            Hold(release)
+            if is_checkpoint(call, "a.localhost") and b"delete" not in call.body.lower()
+            else None
+        )
 
     def visit_counts():
         return {row.visited_count for row in rig.rows(urls[0]).values()}
 
-    with FaultProxy(rig.storage) as proxy:
+    with faults_for(rig.storage) as proxy:
         proxy.rule = hold_back
-        rig.serve_all("one", storage=proxy.connection, prelude=prelude)
+        rig.serve_all("one", storage=proxy.connection, prelude=proxy.prelude + prelude)
         rig.add(*urls, depth=0, delay=0.1)
         late = wait_until(lambda: next((call for call in proxy.log if call.action), None))
         rig.processes["one"].kill()

@@ -71,6 +71,8 @@ class Repeat:
 
 
 class FaultProxy:
+    prelude = ""  # an instance needs only its connection string
+
     def __init__(self, connection_string):
         self.connection = connection_string
         self.log = []
