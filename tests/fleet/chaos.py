@@ -3,11 +3,9 @@
 import random
 import re
 import signal
-import sqlite3
 import threading
 import time
 from collections import Counter
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
@@ -19,6 +17,7 @@ from pilotfish.storage.names import name_of
 from tests.fleet.folder_faults import FolderFaults
 from tests.fleet.outages import Outages, Proxy, Site
 from tests.support.fault_proxy import Drop, EmptyPage, Fail, FaultProxy, Hold, LoseReply, Repeat, Swallow
+from tests.support.locks import is_locked
 from tests.support.rig import fetched, tree
 from tests.support.waiting import wait_until
 
@@ -111,8 +110,8 @@ class Chaos:
         process = self.rig.processes[self._victim()]
         process.send_signal(signal.SIGSTOP)
         thaw_at = time.time() + self.lease + 3
-        if is_locked(self.rig.storage, self.lease / 2):  # frozen in mid-write, which is an outage for all
-            self.interruptions.update(self.hosts)
+        if isinstance(self.rig.storage, Path) and is_locked(self.rig.storage, self.lease / 2):
+            self.interruptions.update(self.hosts)  # it froze in mid-write, which is an outage for all
         time.sleep(thaw_at - time.time())
         process.send_signal(signal.SIGCONT)
 
@@ -246,17 +245,6 @@ class Chaos:
 
 def faults_for(storage):
     return FolderFaults(storage) if isinstance(storage, Path) else FaultProxy(storage)
-
-
-def is_locked(storage, seconds):
-    if not isinstance(storage, Path):
-        return False
-    with closing(sqlite3.connect(storage / "store/pilotfish.db", seconds)) as connection:
-        try:
-            connection.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError:
-            return True
-    return False
 
 
 def is_checkpoint(call, host):

@@ -88,7 +88,8 @@ def test_serve_ends_when_its_store_breaks(cli, fault):
     serve = cli.start("serve")
     serve.wait_for("is running")
     spoil(database(cli))
-    assert serve.wait(60) == 1 and cause in serve.output.splitlines()[-1]
+    # The detail in brackets depends on which of its threads meets the damage first.
+    assert serve.wait(60) == 1 and cause.partition(" (")[0] in serve.output.splitlines()[-1]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows protects an open file")
@@ -183,6 +184,7 @@ def test_a_read_only_folder_is_refused(cli, small_disk):
 def test_serve_says_that_the_disk_is_full_and_goes_on_once_there_is_room(cli, small_disk, web):
     disk, edition = small_disk[0], ["one"]
     web.route("a", "/", lambda hit: edition[0])
+    cli.env["PILOTFISH_LEASE_SECONDS"] = "4"  # for which a commit is tried again
     cli("add", web.url("a"), "--every", "1s", "--delay", 0, "--notify", "queue:told")
     serve = cli.start("serve", "--port", 0)
     wait_until(lambda: cli("export", "--status", "visited").stdout)

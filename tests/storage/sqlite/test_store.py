@@ -15,6 +15,7 @@ from pilotfish.storage.errors import Conflict
 from pilotfish.storage.sqlite.account import SqliteAccount
 from pilotfish.storage.tables import Write
 from pilotfish.storage.values import LimitError
+from tests.support.locks import is_locked
 from tests.support.waiting import wait_until
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX file modes")
@@ -90,6 +91,13 @@ def test_writers_that_wait_together_share_a_flush_and_one_refusal_spoils_no_othe
     assert [type(write.exception()) for write in writes if write.exception()] == [Conflict]
     assert [row.key for row in rows.range("a", "z")] == list("abcd")
     assert flushes(statements) == 2
+
+
+def test_the_lock_is_held_through_the_commit_in_which_sqlite_checkpoints(account, tmp_path):
+    locked = {}
+    account._database._writer.set_trace_callback(lambda sql: locked.update({sql: is_locked(tmp_path)}))
+    account.partition("Rows", "p").write(Write("put", "a"))
+    assert locked["COMMIT"] and not is_locked(tmp_path)
 
 
 def test_merges_cannot_grow_a_row_past_azures_limit(account):

@@ -15,7 +15,7 @@ from typing import Any
 from pilotfish.runtime.silence import awaiting_storage
 from pilotfish.storage.errors import Result, StorageError, Unavailable, Unusable, attempt
 from pilotfish.storage.sqlite.faults import Damaged, DiskFull, NewerFormat, ReadOnly, explained, is_full
-from pilotfish.storage.sqlite.folder import DATABASE_FILE, SCHEMA_VERSION, store_in
+from pilotfish.storage.sqlite.folder import DATABASE_FILE, LOCK_FILE, SCHEMA_VERSION, store_in
 
 _READERS = 4
 _LOCK_SECONDS = 2  # for each try
@@ -45,6 +45,7 @@ class Database:
         self._idle_readers: list[sqlite3.Connection] = []
         self._reading = threading.Semaphore(_READERS)
         self._writer: sqlite3.Connection | None = None
+        self._lock: sqlite3.Connection | None = None
         self._writing = False
         self._waiting: list[_Change] = []
         self._turn = threading.Condition()
@@ -79,26 +80,27 @@ class Database:
     def rebuild(self) -> None:
         """Deleted rows can leave copies in the gaps of pages and in the log. This writes both anew."""
 
-        def vacuum() -> None:
-            with self.noting_faults(), closing(self._connect()) as connection:
-                connection.execute("VACUUM")
-
-        def empty_log() -> None:
-            with self.noting_faults(), closing(self._connect()) as connection:
-                if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        def run(sql: str) -> None:
+            with (
+                self.noting_faults(),
+                closing(self._connect()) as connection,
+                closing(self._open_lock()) as lock,
+            ):
+                lock.execute("BEGIN IMMEDIATE")
+                if any(is_busy for is_busy, *_ in connection.execute(sql)):
                     raise Unavailable(f"another program keeps the store in {self.folder} busy")
 
         try:
-            attempt(vacuum)
+            attempt(partial(run, "VACUUM"))
         finally:
-            attempt(empty_log)
+            attempt(partial(run, "PRAGMA wal_checkpoint(TRUNCATE)"))
 
     def close(self) -> None:
         """The last process to close folds the log into the database."""
         with self._turn:
             self._turn.wait_for(lambda: not self._writing)
-            connections, self._idle_readers = [*self._idle_readers, self._writer], []
-            self._writer = None
+            connections, self._idle_readers = [*self._idle_readers, self._writer, self._lock], []
+            self._writer = self._lock = None
         for connection in filter(None, connections):
             connection.close()
 
@@ -154,12 +156,14 @@ class Database:
 
     def _commit(self, changes: list[_Change]) -> None:
         connection = self._writer = self._writer or self._connect()
+        lock = self._lock = self._lock or self._open_lock()
         self._check_file()
         connection.execute(
             f"PRAGMA synchronous = {'FULL' if any(each.flush for each in changes) else 'NORMAL'}"
         )
         answers = []
         try:
+            lock.execute("BEGIN IMMEDIATE")
             connection.execute("BEGIN IMMEDIATE")
             for change in changes:
                 try:
@@ -170,6 +174,7 @@ class Database:
                     answers.append(partial(change.outcome.set_exception, refusal))
             connection.commit()
         finally:
+            lock.rollback()
             connection.rollback()
         for answer in answers:
             answer()
@@ -190,6 +195,18 @@ class Database:
             connection.close()
             raise
         return connection
+
+    def _open_lock(self) -> sqlite3.Connection:
+        """An empty database, whose transaction is a lock that writers hold until their commit has returned.
+
+        A commit checkpoints after it has let go of SQLite's own lock, and before 3.51.3 another
+        process's commit at that moment can be lost.
+        """
+        lock = sqlite3.connect(
+            self.store / LOCK_FILE, _LOCK_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        lock.execute("PRAGMA journal_mode = OFF").fetchall()
+        return lock
 
     def _check_file(self) -> None:
         """SQLite would take an emptied file for a new store, and go on writing to a deleted one."""

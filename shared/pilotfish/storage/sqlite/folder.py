@@ -13,6 +13,7 @@ from pilotfish.storage.sqlite.faults import explained
 
 SCHEMA_VERSION = 1
 DATABASE_FILE = "pilotfish.db"
+LOCK_FILE = "write.lock"
 
 _STORE = "store"
 _OUR_FILES = re.compile(
@@ -78,6 +79,7 @@ def create_store(folder: Path, fill: Callable[[Path], None] = lambda draft: None
 def _create_database(store: Path) -> None:
     store.mkdir(0o700)
     (store / DATABASE_FILE).touch(0o600)  # SQLite gives its other files the same mode
+    (store / LOCK_FILE).touch(0o600)
     with closing(sqlite3.connect(store / DATABASE_FILE, isolation_level=None)) as connection:
         connection.executescript(_SCHEMA)
 
