@@ -75,8 +75,7 @@ class Sandbox:
         self.environment = {
             name: value
             for name, value in os.environ.items()
-            if name == "PILOTFISH_CACHE"
-            or not (
+            if not (
                 name.lower().startswith(("pilotfish_", "azurewebjobs")) or name.lower().endswith("_proxy")
             )
         }
