@@ -15,6 +15,7 @@ import click
 from pilotfish.cli.storage import account_option
 from pilotfish.cli.terminal import complain, say
 from pilotfish.runtime.errors import InputError, PilotfishError
+from pilotfish.runtime.local_faults import LocalFault
 from pilotfish.runtime.tuning import collect_garbage_less_often
 from pilotfish.runtime.version import VERSION
 
@@ -154,6 +155,6 @@ def _run() -> int:
         for problem in error.problems:
             complain(problem)
         return 2
-    except PilotfishError as error:
+    except (PilotfishError, LocalFault) as error:
         complain(str(error))
         return 1

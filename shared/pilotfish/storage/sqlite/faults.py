@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pilotfish.runtime.local_faults import lack_of_files
 from pilotfish.storage.errors import Busy, StorageError, Unavailable, Unusable
 
 LEAST_FREE_BYTES = 4 * 2**20  # what SQLite's log may take before it is reused
@@ -84,4 +85,4 @@ def _from_sqlite(folder: Path, error: sqlite3.DatabaseError) -> Exception:
             return Damaged(folder, str(error).partition(" with text ")[0])
         case sqlite3.SQLITE_ERROR if str(error).startswith(("no such", "unsupported file format")):
             return Damaged(folder, str(error))
-    return Unavailable(f"cannot use the store in {folder}: {error}")
+    return Unavailable(f"cannot use the store in {folder}: {lack_of_files() or error}")
