@@ -2,8 +2,10 @@
 
 import hashlib
 import struct
+from array import array
+from bisect import bisect_left, insort
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from pilotfish.state.packed import with_prefix
 from pilotfish.storage.tables import Row, Write
@@ -12,6 +14,7 @@ from pilotfish.urls.url import Url
 HAS_ROW = "row"  # the family of the pages that have a row, which spares a lookup for all others
 
 _MARKS_PER_ROW = 4096
+_BUCKET_SHIFT = 58  # 64 buckets, so that an insertion moves little
 
 
 @lru_cache(maxsize=4096)
@@ -19,19 +22,42 @@ def _salt(family: str, depth: int) -> int:
     return int(hashlib.sha256(f"{family} {depth}".encode()).hexdigest()[:16], 16)
 
 
+class _Marks:
+    """Sorted arrays, by the marks' top bits. A set would take ten times the memory."""
+
+    def __init__(self, packed: Iterable[bytes]) -> None:
+        self._buckets = [array("Q") for _ in range(2 ** (64 - _BUCKET_SHIFT))]
+        for data in packed:
+            for mark in _unpacked(data):
+                self._buckets[mark >> _BUCKET_SHIFT].append(mark)
+        self._buckets = [array("Q", sorted(bucket)) for bucket in self._buckets]
+
+    def __contains__(self, mark: int) -> bool:
+        bucket = self._buckets[mark >> _BUCKET_SHIFT]
+        return (at := bisect_left(bucket, mark)) < len(bucket) and bucket[at] == mark
+
+    def add(self, mark: int) -> None:
+        insort(self._buckets[mark >> _BUCKET_SHIFT], mark)
+
+
+def _unpacked(data: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(data) // 8}Q", data)
+
+
 class Dupefilter:
     def __init__(self, rows: Iterable[Row], prefix: str = "~seen-") -> None:
         self._prefix = prefix
-        self.stored_keys: set[str] = set()
-        self._marks: set[int] = set()
-        self._tail: list[int] = []
-        self._tail_row = 0
+        own = with_prefix(rows, prefix)
+        self.stored_keys = {row.key for row in own}
+        self._packed: list[bytes] = [row["Marks"] for row in own]
+        self._tail = list(_unpacked(own[-1]["Marks"])) if own else []
+        self._tail_row = int(own[-1].key.removeprefix(prefix)) if own else 0
         self._changed = False
-        for row in with_prefix(rows, prefix):
-            self.stored_keys.add(row.key)
-            self._tail = list(struct.unpack(f"<{len(row['Marks']) // 8}Q", row["Marks"]))
-            self._tail_row = int(row.key.removeprefix(prefix))
-            self._marks.update(self._tail)
+
+    @cached_property
+    def _marks(self) -> _Marks:
+        """Sorted on first use, which spares those who only read the domain's targets."""
+        return _Marks(self._packed)
 
     def has(self, key: str, family: str) -> bool:
         return int(key[:16], 16) ^ _salt(family, 0) in self._marks
