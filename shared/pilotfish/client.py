@@ -20,6 +20,7 @@ from pilotfish.runtime.errors import InputError, NotFoundError
 from pilotfish.service.backtest import backtest
 from pilotfish.service.editing import Edited, check_targets, edit_targets, read_edit
 from pilotfish.service.items import item_record, listing_items
+from pilotfish.service.outputs import output_blobs, output_rows
 from pilotfish.service.pages import stored_page
 from pilotfish.service.receiving import receive
 from pilotfish.service.retry import retry
@@ -182,9 +183,9 @@ class Client:
         """Streams the records of `pilotfish changes`. Its `cursor` is the one to pass next time."""
         return Changes(self._fleet, after or None, [] if domain is None else [domain], markdown=markdown)
 
-    def receive(self, name: str) -> Iterator[dict[str, Any]]:
+    def receive(self, name: str, *, max: int | None = None) -> Iterator[dict[str, Any]]:
         """Streams the alerts that wait at `queue:NAME`. Each leaves the queue when the next is asked for."""
-        return receive(self._fleet, name)
+        return receive(self._fleet, name, max)
 
     def pages(
         self,
@@ -219,6 +220,14 @@ class Client:
         """Streams the items that a listing has now, as `pilotfish export --items` has them."""
         domain = read_url(url).url.domain
         return (item_record(domain, item) for item in listing_items(self._fleet, url) if item.is_listed)
+
+    def output_rows(self, table: str) -> Iterator[dict[str, Any]]:
+        """Streams what templates wrote with `add_row`, as dicts of `domain`, `key` and `values`."""
+        return output_rows(self._fleet, table)
+
+    def output_blobs(self, container: str) -> Iterator[tuple[str, bytes]]:
+        """Streams the names and bytes that templates wrote with `add_blob`."""
+        return output_blobs(self._fleet, container)
 
     def backtest(self, url: str, **rules: Unpack[TargetOptions]) -> dict[str, Any]:
         """Which stored versions would have alerted under these rules. Nothing is changed or sent."""

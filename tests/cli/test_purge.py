@@ -5,12 +5,17 @@ import json
 import random
 import re
 import zlib
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
+from pilotfish.notify.digest import json_digest
+from pilotfish.state.alert import Alert
+from pilotfish.storage.locations import open_account
 from tests.support.waiting import wait_until
+from tests.support.web import Reply
 
+MEMBERS = ("id", "type", "url", "title", "message", "diff")
 FILLER = base64.b32encode(random.Random(1).randbytes(400_000)).decode()
 
 
@@ -71,3 +76,38 @@ def test_none_of_the_text_is_left_and_the_space_comes_back(bare_cli, web, blobs)
     assert status["held"][0]["count"] == held["count"] // 2 > 0
     assert "b.localhost" in json.dumps(status["events"]) and "a.localhost" not in json.dumps(status["events"])
     wait_until(lambda: len(cli("export").stdout.splitlines()) == 61)
+
+
+def test_unread_alerts_go_too_and_those_of_other_domains_stay(bare_cli, web):
+    cli, edition = bare_cli, ["one"]
+    feed = "<rss><channel><title>Feed</title><item><guid>{0}</guid><title>{1}</title><link>{2}</link></item>"
+
+    def entry(hit):
+        other = web.url("b" if hit.host[0] == "a" else "a", f"/{edition[0]}")
+        text = feed.format(edition[0], f"{hit.host[0]}-secret", other) + "</channel></rss>"
+        return Reply(text, content_type="application/rss+xml")
+
+    web.route("*", "/", lambda hit: f"{hit.host[0]}-secret {edition[0]}")
+    web.route("*", "/feed", entry)
+    urls = [web.url(host, path) for host in "ab" for path in ("/", "/feed")]
+    for edition[0] in ("one", "two"):
+        cli("crawl", *urls, "--delay", 0, "--every", "1d", "--notify", "queue:told")
+    with closing(open_account(cli.folder / ".pilotfish")) as account:
+        alerts = [json.loads(text) for text in account.queues.peek("told")]
+        digest, _ = json_digest([Alert(*(each[name] for name in MEMBERS), 0) for each in alerts], 40_000)
+        for text in (json.dumps(digest), json.dumps({"url": web.url("a")}), "plain"):
+            account.queues.send("other", text)
+    cli("purge", "a.localhost", "--yes")
+    assert b"a-secret" not in readable(cli.folder / ".pilotfish")
+    kept = [alert for alert in alerts if "b-secret" in json.dumps(alert)]
+    assert [json.loads(line) for line in cli("receive", "told").stdout.splitlines()] == kept and len(
+        kept
+    ) == 2
+    digest = json.loads(cli("receive", "other", "--max", 1).stdout)
+    assert (digest["title"], [each["id"] for each in digest["alerts"]]) == (
+        "2 alerts",
+        [each["id"] for each in kept],
+    )
+    with closing(open_account(cli.folder / ".pilotfish")) as account:
+        assert account.queues.length("other") == 2
+    assert "no alert has ever been sent to queue:tlod" in cli("receive", "tlod").stderr

@@ -58,7 +58,10 @@ def _run_azurite() -> None:
         emulator = open_account(Connection.from_string(azurite.connection_string()))
         create_queues(emulator.queues, instance)
         if store_in(folder).exists():
-            warn("Azurite does not see the built-in store's data: `backup` and `restore` move it across")
+            warn(
+                "Azurite does not see the built-in store, and any data of its own is older. To move yours, "
+                "`backup` it, run `storage` with PILOTFISH_DATA set to a new folder, and `restore` into that"
+            )
         say(f"Storage: {emulator}, with its data in {folder}. Ctrl-C stops it.")
         out("AzureWebJobsStorage=UseDevelopmentStorage=true")
         while not stop.wait(0.5):

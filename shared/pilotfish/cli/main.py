@@ -8,14 +8,14 @@ import keyword
 import os
 import signal
 import sys
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import click
 
 from pilotfish.cli.storage import account_option
 from pilotfish.cli.terminal import complain, say
 from pilotfish.runtime.errors import InputError, PilotfishError
-from pilotfish.runtime.local_faults import LocalFault
+from pilotfish.runtime.local_faults import LocalFault, local_cause
 from pilotfish.runtime.tuning import collect_garbage_less_often
 from pilotfish.runtime.version import VERSION
 
@@ -108,9 +108,19 @@ class _LazyCommands(click.Group):
             super().invoke(ctx)
             sys.stdout.flush()
         except BrokenPipeError:  # the reader has had enough, as `head` does
-            nowhere = os.open(os.devnull, os.O_WRONLY)
-            for stream in (sys.stdout, sys.stderr):
-                os.dup2(nowhere, stream.fileno())
+            _discard(sys.stdout, sys.stderr)
+        except OSError as error:
+            if not (cause := local_cause(error)):
+                raise
+            _discard(sys.stdout)
+            raise LocalFault(cause) from None
+
+
+def _discard(*streams: TextIO) -> None:
+    """So that what is left in their buffers cannot fail again at the exit."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for stream in streams:
+        os.dup2(nowhere, stream.fileno())
 
 
 def _complete_files(command: click.Command) -> None:

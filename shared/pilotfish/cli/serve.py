@@ -10,7 +10,7 @@ from pilotfish.cli.storage import account_option, open_fleet
 from pilotfish.cli.terminal import out, say, warn
 from pilotfish.runtime.settings import check_instance_name
 from pilotfish.storage.account import Account
-from pilotfish.storage.errors import Unavailable, Unusable
+from pilotfish.storage.errors import StorageError, Unusable
 
 _CHECK_SECONDS = 1
 
@@ -46,16 +46,17 @@ def serve(instance: str | None, port: int | None, verbose: bool, account: str | 
 
 
 def _watch_storage(storage: Account, stop: Stop) -> None:
-    """Until asked to stop. Raises if the storage can no longer work, or is still without room at the end."""
+    """Until asked to stop. Raises if the storage can no longer work, or is still in trouble at the end."""
     trouble = ""
     while not stop.wait(_CHECK_SECONDS):
         try:
             storage.check()
         except Unusable:
             raise
-        except Unavailable as error:
-            if trouble != (trouble := str(error)):
-                warn(f"{error}. Work waits, and then goes on by itself.")
+        except StorageError as error:
+            if str(error) != trouble:
+                trouble = str(error)
+                warn(f"{trouble}. The work that this holds up goes on by itself afterwards.")
         else:
             if trouble:
                 say("Storage works again.")

@@ -32,7 +32,8 @@ def open_fleet(
     def on_silence(seconds: float) -> None:
         nonlocal told
         if gives_up and seconds >= _GIVE_UP_SECONDS:
-            complain(f"storage has not answered for {seconds:.0f} s: check it and the network, and try again")
+            advice = "check it and the network, or resume any suspended command"
+            complain(f"storage has not answered for {seconds:.0f} s: {advice}, and try again")
             os._exit(1)  # the call that waits cannot be interrupted
         if not (told or quiet):
             say(f"Storage has not answered for {seconds:.0f} s. Still waiting for it.")

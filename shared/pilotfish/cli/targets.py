@@ -10,10 +10,11 @@ from pilotfish.cli.storage import account_option, open_fleet
 from pilotfish.cli.terminal import clean, counted, json_option, out, relative, table, upcoming, warn
 from pilotfish.local.data_folder import data_folder
 from pilotfish.local.storage import named_storage
-from pilotfish.runtime.errors import InputError, NotFoundError
+from pilotfish.runtime.errors import InputError
 from pilotfish.service import targets as service
 from pilotfish.service.choice import choose, no_such_tag
 from pilotfish.service.health import ON_TIME_SECONDS
+from pilotfish.service.purge import pages_to_purge
 from pilotfish.service.purge import purge as purge_domains
 from pilotfish.state.commands import Verb
 from pilotfish.storage.migrations.azurite_files import AZURITE_FILES, has_azurite_files
@@ -115,10 +116,7 @@ def purge(domains: tuple[str, ...], yes: bool, account: str | None) -> None:
             )
     names = list(dict.fromkeys(map(domain_of, domains)))
     with open_fleet(account) as fleet:
-        known = fleet.registry.some(names)
-        if missing := [name for name in names if name not in known]:
-            raise NotFoundError(*(f"nothing is stored for {name}" for name in missing))
-        pages = sum(domain.rows for domain in known.values())
+        pages = pages_to_purge(fleet, names)
         if not yes:
             question = (
                 f"Delete {', '.join(names)}: every target and alert, and {counted(pages, 'stored page')}?"

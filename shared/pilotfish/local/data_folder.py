@@ -9,6 +9,7 @@ from pathlib import Path
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.storage.locations import open_account
 from pilotfish.storage.migrations.azurite_files import AZURITE_FILES, copy_azurite_files, has_azurite_files
+from pilotfish.storage.sqlite.faults import DiskFull
 from pilotfish.storage.sqlite.folder import create_store, store_in
 
 USE_AZURITE = "set AzureWebJobsStorage=UseDevelopmentStorage=true"
@@ -61,8 +62,11 @@ def _copy(folder: Path, draft: Path, say: Callable[[str], None]) -> None:
 
     refuse_if_served()
     say(f"Copying Azurite's data in {folder} into the built-in store (once)")
-    with closing(open_account(draft)) as account:
-        copy_azurite_files(folder, account, on_progress)
+    try:
+        with closing(open_account(draft)) as account:
+            copy_azurite_files(folder, account, on_progress)
+    except DiskFull:
+        raise DiskFull(folder) from None  # the draft is about to go
     refuse_if_served()
 
 

@@ -1,35 +1,56 @@
 """Deleting all that is stored of a domain."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from pilotfish.engine.fleet import Fleet
 from pilotfish.engine.outbox_delivery import carry_out
+from pilotfish.notify.digest import summary
+from pilotfish.runtime.errors import NotFoundError
 from pilotfish.service.domain_view import DomainView
+from pilotfish.state.alert import TYPES, Alert
 from pilotfish.state.event_log import END, START, payload_in
 from pilotfish.state.registry import domain_key
 from pilotfish.storage.errors import Unavailable
+from pilotfish.storage.tables import Write
 from pilotfish.storage.values import unpack
 from pilotfish.urls.url import InvalidUrl, domain_of, parse_address
 
+_UNFINISHED = "purges"  # the partition that names domains which are deleted, but not yet wiped
+
+
+def pages_to_purge(fleet: Fleet, domains: Collection[str]) -> int:
+    """Raises if a domain is unknown."""
+    known, unfinished = fleet.registry.some(domains), fleet.store.shared(_UNFINISHED)
+    if missing := [
+        name for name in domains if name not in known and unfinished.get(domain_key(name)) is None
+    ]:
+        raise NotFoundError(*(f"nothing is stored for {name}" for name in missing))
+    return sum(domain.rows for domain in known.values())
+
 
 def purge(fleet: Fleet, *domains: str) -> None:
-    """Deletes their targets, pages, blobs and alerts, and leaves none of the text on disk."""
-    names = set(map(domain_of, domains))
-    views = [DomainView.of(fleet, name) for name in sorted(names)]
-    for view in views:
+    """Deletes their targets, pages, blobs and alerts, and wipes the text. It can be run again."""
+    names, unfinished = set(map(domain_of, domains)), fleet.store.shared(_UNFINISHED)
+    for name in fleet.registry.some(names):
+        view = DomainView.of(fleet, name)
         carry_out(view.farewells(), fleet, view.store)
         view.store.destroy()
-        fleet.watches.update(view.name, fleet.watches.of(view.name), {})
+        fleet.watches.update(name, fleet.watches.of(name), {})
     _delete_alerts(fleet, names)
-    fleet.registry.rows.delete_all(map(domain_key, names))  # last, so that a purge can be run again
+    keys = list(map(domain_key, names))
+    unfinished.write_all(Write("put", key) for key in keys)
+    fleet.registry.rows.delete_all(keys)
     try:
         fleet.storage.compact()
     except Unavailable as error:
         raise Unavailable(
-            f"purged, but traces may stay on disk until the next purge, since {error}"
+            f"deleted, but traces may be left on disk, since {error}. Then purge again"
         ) from None
+    unfinished.delete_all(keys)
 
 
 def _delete_alerts(fleet: Fleet, domains: set[str]) -> None:
@@ -38,11 +59,35 @@ def _delete_alerts(fleet: Fleet, domains: set[str]) -> None:
     waiting.delete_all(
         row.key for row in waiting.range("!", "~") if _source(unpack("Alert", row, {})) in domains
     )
-    events.delete_all(
-        row.key
+    recorded = {
+        str(event["id"]): row.key
         for row in events.range(START, END)
-        if _source(payload_in(row) | {"target": row.get("Target")}) in domains
-    )
+        if _source(event := payload_in(row) | {"target": row.get("Target")}) in domains
+    }
+    fleet.queues.rewrite(partial(_without_alerts, domains, recorded))
+    events.delete_all(recorded.values())
+
+
+def _without_alerts(domains: set[str], ids: Collection[str], message: str) -> str | None:
+    """A queue's message with those alerts taken out. None if nothing is left of it."""
+
+    def is_purged(alert: Mapping[str, Any]) -> bool:
+        # A message does not name the feed of an entry, so only its event can tell.
+        is_own = alert["type"] in TYPES and alert["type"] != "feed_entry" and _source(alert) in domains
+        return is_own or alert["id"] in ids
+
+    with suppress(ValueError, TypeError, KeyError):  # it is no alert
+        alert = json.loads(message)
+        if "alerts" not in alert:
+            return None if is_purged(alert) else message
+        if (kept := [each for each in alert["alerts"] if not is_purged(each)]) != alert["alerts"]:
+            return json.dumps(_digest_of(kept, alert)) if kept else None
+    return message
+
+
+def _digest_of(payloads: list[dict[str, Any]], old: dict[str, Any]) -> dict[str, Any]:
+    counts = summary([Alert(each["id"], each["type"], "", "", "", "", 0) for each in payloads])
+    return old | {"title": counts.title, "message": counts.message, "alerts": payloads}
 
 
 def _source(alert: Mapping[str, Any]) -> str | None:

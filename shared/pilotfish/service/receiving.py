@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from pilotfish.engine.fleet import Fleet
@@ -13,13 +14,17 @@ from pilotfish.targets.addresses import destination_of
 _HIDDEN_SECONDS = 300  # from other readers, and so also after this one has died
 
 
-def receive(fleet: Fleet, name: str) -> Iterator[dict[str, Any]]:
-    """Those that wait now, oldest first. Each is deleted when the next is asked for, so none is lost."""
-    return _alerts(fleet, destination_of(f"queue:{name.removeprefix('queue:')}").where)
+def queue_named(name: str) -> str:
+    return destination_of(f"queue:{name.removeprefix('queue:')}").where
 
 
-def _alerts(fleet: Fleet, queue: str) -> Iterator[dict[str, Any]]:
-    while found := fleet.queues.receive(queue, 1, _HIDDEN_SECONDS):
+def receive(fleet: Fleet, name: str, most: int | None = None) -> Iterator[dict[str, Any]]:
+    """Those that wait now. Each is deleted when the next is asked for, so none is lost."""
+    return _alerts(fleet, queue_named(name), most)
+
+
+def _alerts(fleet: Fleet, queue: str, most: int | None) -> Iterator[dict[str, Any]]:
+    for found in islice(iter(lambda: fleet.queues.receive(queue, 1, _HIDDEN_SECONDS), []), most):
         [message] = found
         try:
             alert = dict(json.loads(message.text))

@@ -159,7 +159,8 @@ def fleet_warnings(fleet: Fleet, control: Control, domains: Sequence[Domain], no
         state = "has stopped" if fleet.is_full(rows) else f"stops at {limit:,}"
         warnings.append(
             f"Azurite holds {rows:,} page rows, and crashes when it grows much larger, so crawling {state}. "
-            "Move to the built-in store or to Azure with `backup` and `restore`, or purge some domains."
+            "Move to the built-in store of a new PILOTFISH_DATA folder, or to Azure, "
+            "with `backup` and `restore`. Or purge some domains."
         )
     if not control.alive(now) and any(domain.due < NEVER for domain in domains):
         warnings.append("No instance is alive, so work waits. Start one with `pilotfish serve`.")

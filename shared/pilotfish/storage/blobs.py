@@ -1,6 +1,10 @@
 """Blobs and their containers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pilotfish.storage.errors import Missing
 
 
 class Blobs(ABC):
@@ -36,6 +40,17 @@ class Blobs(ABC):
 
     @abstractmethod
     def delete(self, container: str, name: str) -> None: ...
+
+    def read_all(self, container: str) -> Iterator[tuple[str, bytes]]:
+        """Each blob with its name. One that is deleted meanwhile is passed over."""
+        marker = ""
+        while True:
+            names, marker = self.names(container, marker, 1000)
+            for name in names:
+                with suppress(Missing):
+                    yield name, self.get(container, name)
+            if not marker:
+                return
 
 
 def header_safe(content_type: str) -> str:

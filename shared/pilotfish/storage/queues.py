@@ -55,3 +55,7 @@ class Queues(ABC):
     @abstractmethod
     def hide(self, name: str, message: Received, seconds: float) -> Received:
         """Returns the message with its new receipt."""
+
+    @abstractmethod
+    def rewrite(self, change: Callable[[str], str | None]) -> None:
+        """Changes the text of every waiting message, or for None deletes it, where a store can."""

@@ -17,9 +17,11 @@ import pytest
 
 from pilotfish.storage.errors import Unusable
 from pilotfish.storage.sqlite.account import SqliteAccount
+from pilotfish.storage.sqlite.faults import DamagedBlob
 from pilotfish.storage.tables import Write
 from tests.cli.running import Cli
 from tests.support.waiting import wait_until
+from tests.support.web import Reply
 
 URL = "http://a.localhost/"
 # A small disk that only these processes see. It goes when its holder's input ends.
@@ -102,34 +104,96 @@ def test_a_read_that_is_first_to_meet_an_emptied_file_names_that_cause(tmp_path)
             account.partition("Rows", "p").get("a")
 
 
-@pytest.mark.parametrize("part", ["row", "small blob", "file", "lost file"])
-def test_changed_bytes_are_found_by_a_read_and_by_a_thorough_check(tmp_path, part):
-    small, large = (random.Random(1).randbytes(size) for size in (1000, 300_000))
+@pytest.mark.parametrize("part", ["row", "partition", "message"])
+def test_a_changed_row_or_message_is_found_as_it_is_read(tmp_path, part):
     with closing(SqliteAccount(tmp_path)) as account:
-        account.partition("Rows", "p", create_table=True).write(Write("put", "a", {"Price": "25 percent"}))
-        account.blobs.create_container("pages")
-        account.blobs.put("pages", "small blob", small, "text/html")
-        account.blobs.put("pages", "file", large, "text/html")
+        account.partition("Rows", "shop-one", create_table=True).write(
+            Write("put", "a", {"Cut": "25 percent"})
+        )
+        account.queues.send("work", "in stock")
         account.check(thorough=True)
-        [(packed,)] = account._database.select("SELECT data FROM blobs WHERE file ISNULL")
-    stored, [file] = tmp_path / "store/pilotfish.db", tmp_path.glob("store/blobs/*/*")
-    match part:
-        case "row":
-            overwrite(stored, stored.read_bytes().index(b"25 percent"), b"75")
-        case "small blob":
-            overwrite(stored, stored.read_bytes().index(packed[500:520]), b"other")
-        case "file":
-            overwrite(file, 1000, b"other")
-        case "lost file":
-            file.unlink()
-    with closing(SqliteAccount(tmp_path)) as account, pytest.raises(Unusable, match="is damaged"):
-        account.check(thorough=True)
+    file = tmp_path / "store/pilotfish.db"
+    old, new = {"row": (b"25 per", b"75 per"), "partition": (b"shop-one", b"shop-two")}.get(
+        part, (b"in st", b"no st")
+    )
+    file.write_bytes(file.read_bytes().replace(old, new))
     with closing(SqliteAccount(tmp_path)) as account:
         with pytest.raises(Unusable, match="is damaged"):
-            account.partition("Rows", "p").get("a")
-            account.blobs.get("pages", part.removeprefix("lost "))
+            account.queues.receive("work", 1, 30) if part == "message" else account.check(thorough=True)
         with pytest.raises(Unusable, match="is damaged"):
             account.check()  # as `health` does
+
+
+@pytest.mark.parametrize("part", ["small", "large", "lost"])
+def test_a_damaged_blob_is_reported_until_it_is_deleted_and_spoils_nothing_else(tmp_path, part):
+    body = random.Random(1).randbytes(1000 if part == "small" else 300_000)
+    with closing(SqliteAccount(tmp_path)) as account:
+        account.blobs.create_container("pages")
+        account.blobs.put("pages", "bad", body, "text/html")
+        account.blobs.put("pages", "good", b"text", "text/html")
+        account.check(thorough=True)
+        [(packed,)] = account._database.select("SELECT data FROM blobs WHERE name = 'bad'")
+    [file] = tmp_path.glob("store/pilotfish.db" if packed else "store/blobs/*/*")
+    overwrite(file, file.read_bytes().index((packed or body)[500:520]), b"other")
+    if part == "lost":
+        file.unlink()
+    with closing(SqliteAccount(tmp_path)) as account:
+        for call in (
+            lambda: account.check(thorough=True),
+            account.check,
+            lambda: account.blobs.get("pages", "bad"),
+        ):
+            with pytest.raises(DamagedBlob, match="container pages"):
+                call()
+        assert account.blobs.get("pages", "good") == b"text"
+        account.blobs.delete("pages", "bad")
+        account.check(thorough=True)
+
+
+def test_a_damaged_body_stops_only_its_own_domain(cli, web):
+    edition = ["one"]
+    web.route("*", "/", lambda hit: edition[0])
+    cli("crawl", web.url("a"), web.url("b"), "--every", "1s", "--delay", 0, "--notify", "queue:told")
+    with closing(sqlite3.connect(database(cli), isolation_level=None)) as connection:
+        mine = "SELECT id FROM collections WHERE name LIKE 'd-a-localhost-%'"
+        connection.execute(f"UPDATE blobs SET data = x'00' WHERE collection IN ({mine})")
+    edition[0] = "two"
+    serve = cli.start("serve", "--port", 0)
+    serve.wait_for("Warning: a body in .pilotfish is damaged")
+    assert json.loads(wait_until(lambda: cli("receive", "told").stdout, 60))["url"] == web.url("b")
+    assert health(serve)[0] == 503
+    cli("purge", "a.localhost", "--yes")
+    serve.wait_for("Storage works again")
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda log: overwrite(log, 3000, b"other")])
+def test_writes_that_were_lost_with_the_log_are_not_passed_over(cli, spoil):
+    serve = cli.start("serve")
+    serve.wait_for("is running")
+    cli("add", URL, "--depth", 0)
+    serve.kill()
+    serve.wait()
+    spoil(database(cli).with_name("pilotfish.db-wal"))
+    assert_refused(cli, "writes are lost")
+    database(cli).with_name("commits").unlink()
+    assert cli.json("targets") == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows protects an open file")
+def test_a_log_that_is_deleted_while_in_use_takes_no_more_writes_and_loses_none(tmp_path):
+    with closing(SqliteAccount(tmp_path)) as account:
+        account.queues.send("work", "kept")
+        (tmp_path / "store/pilotfish.db-wal").unlink()
+        with pytest.raises(Unusable, match="db-wal is missing"):
+            account.queues.send("work", "refused")
+    with closing(SqliteAccount(tmp_path)) as account:
+        assert account.queues.peek("work") == ["kept"]
+
+
+def test_bytes_in_the_lock_file_do_no_harm(cli):
+    cli("add", URL)
+    database(cli).with_name("write.lock").write_bytes(b"x" * 5000)
+    cli("add", "http://b.localhost/")
 
 
 def test_a_file_in_the_folders_place_is_named(cli):
@@ -159,8 +223,8 @@ def small_disk(cli):
 
 
 @contextmanager
-def filled(disk):
-    (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free))
+def filled(disk, but=0):
+    (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - but))
     yield
     (disk / "filler").unlink()
 
@@ -173,6 +237,17 @@ def test_on_a_full_disk_add_fails_and_nothing_is_lost(cli, small_disk):
     with filled(disk):
         assert_refused(cli, "is full")
     assert [target["url"] for target in cli.json("targets")] == [URL]
+
+
+def test_a_purge_with_no_room_to_wipe_says_so_and_can_be_run_again(cli, small_disk, web):
+    disk, chance = small_disk[0], random.Random(1)
+    web.route("b", "*", lambda hit: Reply(chance.randbytes(200_000), content_type="application/octet-stream"))
+    cli("crawl", *(web.url("b", f"/{number}") for number in range(15)), "--delay", 0)
+    cli("add", URL)
+    with filled(disk, but=2**20):
+        assert "traces may be left on disk, since wiping needs" in cli("purge", URL, "-y", status=1).stderr
+    cli("purge", URL, "-y")
+    assert "nothing is stored" in cli("purge", URL, "-y", status=2).stderr
 
 
 def test_a_read_only_folder_is_refused(cli, small_disk):

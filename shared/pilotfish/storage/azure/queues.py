@@ -1,6 +1,7 @@
 """Queues, through the SDK."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -92,3 +93,6 @@ class AzureQueues(Queues):
             lambda: client.update_message(message.id, message.pop_receipt, visibility_timeout=int(seconds))
         )
         return replace(message, pop_receipt=hidden.pop_receipt or "")
+
+    def rewrite(self, change: Callable[[str], str | None]) -> None:
+        """Azure shows a queue's messages only by taking them, which counts against their readers' tries."""

@@ -68,7 +68,8 @@ def _file_of(folder: Path, service: str) -> Path:
 def _damaged(path: Path, problem: str) -> PilotfishError:
     return PilotfishError(
         f"{path} {problem}, so the data in that folder cannot be copied whole: "
-        "put back a good copy of the folder, or move it aside to start afresh"
+        "put back a good copy of the folder. To save what is left, run `pilotfish storage` and set "
+        "AzureWebJobsStorage=UseDevelopmentStorage=true. To start afresh, move the folder aside"
     )
 
 

@@ -50,6 +50,7 @@ class SqliteAccount(Account):
 
     def check(self, *, thorough: bool = False) -> None:
         self._database.check()
+        self.blobs.check()
         if not thorough:
             return
         if self._database.select("PRAGMA integrity_check(1)") != [("ok",)]:
@@ -59,7 +60,8 @@ class SqliteAccount(Account):
                 pass
         for container in self.blobs.containers():
             with suppress(Missing):
-                self._read_all(container)
+                for _ in self.blobs.read_all(container):
+                    pass
 
     def compact(self) -> None:
         for kind in (TABLES, CONTAINERS, QUEUES):
@@ -69,13 +71,3 @@ class SqliteAccount(Account):
 
     def close(self) -> None:
         self._database.close()
-
-    def _read_all(self, container: str) -> None:
-        marker = ""
-        while True:
-            names, marker = self.blobs.names(container, marker, _CHECKED_AT_ONCE)
-            for name in names:
-                with suppress(Missing):
-                    self.blobs.get(container, name)
-            if not marker:
-                return

@@ -17,7 +17,7 @@ from pilotfish.storage.blobs import Blobs, header_safe
 from pilotfish.storage.errors import Missing, attempt
 from pilotfish.storage.sqlite.collections import CONTAINERS
 from pilotfish.storage.sqlite.database import Database
-from pilotfish.storage.sqlite.faults import Damaged, DiskFull
+from pilotfish.storage.sqlite.faults import DamagedBlob, DiskFull
 from pilotfish.storage.sqlite.folder import flush_folder
 from pilotfish.storage.tables import new_token
 from pilotfish.storage.values import LimitError
@@ -41,6 +41,7 @@ class SqliteBlobs(Blobs):
     def __init__(self, database: Database, meter: Meter) -> None:
         self._database, self._meter = database, meter
         self._files = database.store / "blobs"
+        self._damaged: tuple[str, str] | None = None  # the latest that a read met
 
     def create_container(self, container: str) -> None:
         self._meter.add("calls.blob")
@@ -111,6 +112,13 @@ class SqliteBlobs(Blobs):
         change = partial(_delete_row, container=container, name=name)
         self._delete_file(self._database.write(change, flush=bool(has_file)))
 
+    def check(self) -> None:
+        """Raises for as long as a blob that a read found damaged is still there."""
+        if damaged := self._damaged:
+            with suppress(Missing):
+                self.get(*damaged)
+            self._damaged = None
+
     def delete_leftovers(self) -> None:
         """Files that no row names, which a killed process left."""
         self._delete_unused_folders()
@@ -123,14 +131,14 @@ class SqliteBlobs(Blobs):
 
     def _read(self, container: str, name: str, offset: int, length: int | None) -> tuple[bytes, str]:
         self._meter.add("calls.blob_read")
-        blob = self._find(container, name)
-        with self._database.noting_faults():
-            while (data := self._contents(blob, offset, length)) is None:
-                if blob == (blob := self._find(container, name)):  # so it was not replaced meanwhile
-                    raise Damaged(
-                        self._database.folder, f"a blob of {container} is lost or fails its checksum"
-                    )
-        return data, blob.content_type
+        tried = None
+        while (blob := self._find(container, name)) != tried:  # its file goes when it is replaced
+            with self._database.noting_faults():
+                if (data := self._contents(blob, offset, length)) is not None:
+                    return data, blob.content_type
+            tried = blob
+        self._damaged = container, name
+        raise DamagedBlob(self._database.folder, container)
 
     def _find(self, container: str, name: str) -> _Stored:
         sql = f"SELECT content_type, size, checksum, file, data FROM blobs WHERE {_THE_BLOB}"

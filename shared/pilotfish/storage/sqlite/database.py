@@ -1,6 +1,5 @@
 """One process's connections to the database: a few that read, and one on which all its threads write."""
 
-import os
 import sqlite3
 import threading
 import time
@@ -14,8 +13,9 @@ from typing import Any
 
 from pilotfish.runtime.silence import awaiting_storage
 from pilotfish.storage.errors import Result, StorageError, Unavailable, Unusable, attempt
-from pilotfish.storage.sqlite.faults import Damaged, DiskFull, NewerFormat, ReadOnly, explained, is_full
-from pilotfish.storage.sqlite.folder import DATABASE_FILE, LOCK_FILE, SCHEMA_VERSION, store_in
+from pilotfish.storage.sqlite.faults import Damaged, DiskFull, NewerFormat, explained, is_full
+from pilotfish.storage.sqlite.files import StoreFiles
+from pilotfish.storage.sqlite.folder import DATABASE_FILE, SCHEMA_VERSION
 
 _READERS = 4
 _LOCK_SECONDS = 2  # for each try
@@ -37,9 +37,8 @@ class _Change:
 class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder  # as the user named it, for messages
-        self.store = store_in(folder).resolve()
-        self._path = self.store / DATABASE_FILE
-        self._inode: int | None = None
+        self._files = StoreFiles(folder)
+        self.store = self._files.store
         self._fault: Unusable | None = None
         self._full_until = 0.0
         self._idle_readers: list[sqlite3.Connection] = []
@@ -50,6 +49,7 @@ class Database:
         self._waiting: list[_Change] = []
         self._turn = threading.Condition()
         self.read(self._check_format)
+        self.read(self._check_commits)
 
     def read(self, query: Callable[[sqlite3.Connection], Result]) -> Result:
         return attempt(partial(self._read, query))
@@ -72,8 +72,8 @@ class Database:
             raise self._fault
         self.read(self._check_format)
         with self.noting_faults():
-            self._check_file()
-            self._check_access()
+            self._files.check_database()
+            self._files.check_access()
         if time.monotonic() < self._full_until or is_full(self.store):
             raise DiskFull(self.folder)
 
@@ -92,6 +92,12 @@ class Database:
 
         try:
             attempt(partial(run, "VACUUM"))
+        except DiskFull:
+            size = self._files.database.stat().st_size
+            raise Unavailable(
+                f"wiping needs {size // 2**20 + 5:,} MB free both in {self.folder} and in the temporary "
+                "folder: free some space, or set TMPDIR"
+            ) from None
         finally:
             attempt(partial(run, "PRAGMA wal_checkpoint(TRUNCATE)"))
 
@@ -103,6 +109,7 @@ class Database:
             self._writer = self._lock = None
         for connection in filter(None, connections):
             connection.close()
+        self._files.forget_log()
 
     @contextmanager
     def noting_faults(self) -> Iterator[None]:
@@ -126,7 +133,7 @@ class Database:
             try:
                 return query(connection)
             except (sqlite3.DatabaseError, Damaged):
-                self._check_file()  # it names the cause, where SQLite sees only the effect
+                self._files.check_database()  # it names the cause, where SQLite sees only the effect
                 raise
             finally:
                 self._idle_readers.append(connection)
@@ -157,10 +164,9 @@ class Database:
     def _commit(self, changes: list[_Change]) -> None:
         connection = self._writer = self._writer or self._connect()
         lock = self._lock = self._lock or self._open_lock()
-        self._check_file()
-        connection.execute(
-            f"PRAGMA synchronous = {'FULL' if any(each.flush for each in changes) else 'NORMAL'}"
-        )
+        flush = any(change.flush for change in changes)
+        self._files.check_database()
+        connection.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
         answers = []
         try:
             lock.execute("BEGIN IMMEDIATE")
@@ -172,18 +178,33 @@ class Database:
                     raise
                 except StorageError as refusal:
                     answers.append(partial(change.outcome.set_exception, refusal))
-            connection.commit()
+            if flush:
+                self._flush(connection)
+            else:
+                connection.commit()
         finally:
             lock.rollback()
             connection.rollback()
         for answer in answers:
             answer()
 
+    def _flush(self, connection: sqlite3.Connection) -> None:
+        """Commits, and counts that outside the database too: SQLite drops a damaged log without a word."""
+        connection.execute("UPDATE commits SET count = count + 1")
+        count = _commits(connection)
+        self._files.check_log()
+        connection.commit()
+        self._files.note_commits(count)
+
+    def _check_commits(self, connection: sqlite3.Connection) -> None:
+        if (lost := self._files.noted_commits() - _commits(connection)) > 0:
+            raise self._files.lost_commits(lost)
+
     def _connect(self) -> sqlite3.Connection:
-        self._check_file()
-        self._check_access()
+        self._files.check_database()
+        self._files.check_access()
         connection = sqlite3.connect(
-            f"{self._path.as_uri()}?mode=rw",
+            f"{self._files.database.as_uri()}?mode=rw",
             _LOCK_SECONDS,
             isolation_level=None,
             check_same_thread=False,
@@ -202,27 +223,10 @@ class Database:
         A commit checkpoints after it has let go of SQLite's own lock, and before 3.51.3 another
         process's commit at that moment can be lost.
         """
-        lock = sqlite3.connect(
-            self.store / LOCK_FILE, _LOCK_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        self._files.clear_lock()
+        lock = sqlite3.connect(self._files.lock, _LOCK_SECONDS, isolation_level=None, check_same_thread=False)
         lock.execute("PRAGMA journal_mode = OFF").fetchall()
         return lock
-
-    def _check_file(self) -> None:
-        """SQLite would take an emptied file for a new store, and go on writing to a deleted one."""
-        try:
-            found = self._path.stat()
-        except FileNotFoundError:
-            raise Damaged(self.folder, f"{DATABASE_FILE} is missing") from None
-        if not found.st_size:
-            raise Damaged(self.folder, f"{DATABASE_FILE} is empty")
-        self._inode = self._inode or found.st_ino
-        if found.st_ino != self._inode:
-            raise Unusable(f"the store in {self.folder} was replaced while in use: start again")
-
-    def _check_access(self) -> None:
-        if not all(os.access(path, os.W_OK) for path in (self.store, self._path)):
-            raise ReadOnly(self.folder)
 
     def _check_format(self, connection: sqlite3.Connection) -> None:
         [(version,)] = connection.execute("PRAGMA user_version").fetchall()
@@ -230,3 +234,7 @@ class Database:
             raise NewerFormat(self.folder)
         if version < 1:
             raise Damaged(self.folder, f"{DATABASE_FILE} is not Pilotfish's database")
+
+
+def _commits(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("SELECT total(count) FROM commits").fetchall()[0][0])

@@ -21,7 +21,18 @@ class DiskFull(Unavailable):
 class Damaged(Unusable):
     def __init__(self, folder: Path, cause: str) -> None:
         super().__init__(
-            f"the store in {folder} is damaged ({cause}): move that folder aside, and restore a backup"
+            f"the store in {folder} is damaged ({cause}): put back a good copy of that folder, "
+            "or restore a backup into another"
+        )
+
+
+class DamagedBlob(StorageError):
+    """It stops only the work that needs it, which is one domain's."""
+
+    def __init__(self, folder: Path, container: str) -> None:
+        super().__init__(
+            f"a body in {folder} is damaged or missing, in the container {container}. `pilotfish status` "
+            "shows whose that is: `purge` that domain and add it again, or restore a backup"
         )
 
 

@@ -13,6 +13,7 @@ from pilotfish.storage.sqlite.faults import explained
 
 SCHEMA_VERSION = 1
 DATABASE_FILE = "pilotfish.db"
+COMMITS_FILE = "commits"
 LOCK_FILE = "write.lock"
 
 _STORE = "store"
@@ -36,8 +37,11 @@ CREATE TABLE blobs (
 );
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY AUTOINCREMENT, collection INTEGER NOT NULL, inserted_at REAL NOT NULL,
-    visible_at REAL NOT NULL, dequeue_count INTEGER NOT NULL, receipt TEXT NOT NULL, text TEXT NOT NULL
+    visible_at REAL NOT NULL, dequeue_count INTEGER NOT NULL, receipt TEXT NOT NULL,
+    checksum INTEGER NOT NULL, text TEXT NOT NULL
 );
+CREATE TABLE commits (count INTEGER NOT NULL);
+INSERT INTO commits VALUES (0);
 CREATE INDEX queued_messages ON messages (collection);
 PRAGMA journal_mode = WAL;
 """
@@ -53,13 +57,13 @@ def create_store(folder: Path, fill: Callable[[Path], None] = lambda draft: None
     A store appears whole or not at all, so one that lacks its database is damaged, and never new.
     """
     with explained(folder):
-        if store_in(folder).exists():
+        if os.path.lexists(store_in(folder)):
             return False
         from filelock import FileLock
 
         make_private(folder)
         with FileLock(folder / f"{_STORE}.lock"):
-            if store_in(folder).exists():
+            if os.path.lexists(store_in(folder)):
                 return False
             draft = folder / f"{_STORE}.new"
             shutil.rmtree(draft, ignore_errors=True)  # what a killed command left

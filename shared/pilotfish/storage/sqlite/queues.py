@@ -2,6 +2,8 @@
 
 import sqlite3
 import time
+import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -10,13 +12,14 @@ from pilotfish.storage.errors import Missing
 from pilotfish.storage.queues import MAX_MESSAGES, Queues, Received
 from pilotfish.storage.sqlite.collections import QUEUES
 from pilotfish.storage.sqlite.database import Database
+from pilotfish.storage.sqlite.faults import Damaged
 from pilotfish.storage.tables import new_token
 from pilotfish.storage.values import LimitError
 
 _MAX_MESSAGE_BYTES = 64 * 1024
 _MAX_HIDDEN_SECONDS = 7 * 86400
 _VISIBLE = f"""
-SELECT id, text, dequeue_count, inserted_at FROM messages
+SELECT id, text, checksum, dequeue_count, inserted_at FROM messages
 WHERE collection = {QUEUES.id_query} AND visible_at <= ? ORDER BY id LIMIT ?
 """
 _TAKE = "UPDATE messages SET visible_at = ?, receipt = ?, dequeue_count = dequeue_count + 1 WHERE id = ?"
@@ -49,8 +52,14 @@ class SqliteQueues(Queues):
             raise LimitError("a queue message is limited to 64 KiB")
 
         def insert(connection: sqlite3.Connection) -> None:
-            values = (QUEUES.id_of(connection, name), time.time(), _hidden_until(delay), text)
-            connection.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, 0, '', ?)", values)
+            values = (
+                QUEUES.id_of(connection, name),
+                time.time(),
+                _hidden_until(delay),
+                _checksum(text),
+                text,
+            )
+            connection.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, 0, '', ?, ?)", values)
 
         try:
             self._database.write(insert)
@@ -66,11 +75,18 @@ class SqliteQueues(Queues):
         def take(connection: sqlite3.Connection) -> list[Received]:
             receipt, until = new_token(), _hidden_until(visibility)
             found = connection.execute(_VISIBLE, (name, time.time(), count)).fetchall()
-            connection.executemany(_TAKE, [(until, receipt, id) for id, *_ in found])
-            return [
-                Received(str(id), text, dequeues + 1, receipt, datetime.fromtimestamp(at, UTC))
-                for id, text, dequeues, at in found
+            taken = [
+                Received(
+                    str(id),
+                    self._checked(text, checksum),
+                    dequeues + 1,
+                    receipt,
+                    datetime.fromtimestamp(at, UTC),
+                )
+                for id, text, checksum, dequeues, at in found
             ]
+            connection.executemany(_TAKE, [(until, receipt, id) for id, *_ in found])
+            return taken
 
         # Unflushed, since a message that comes again after a power cut does no harm.
         return self._database.write(take, flush=False) if self._visible(name, 1) else []
@@ -93,8 +109,35 @@ class SqliteQueues(Queues):
             raise Missing("storage answered MessageNotFound", "MessageNotFound")
         return hidden
 
+    def rewrite(self, change: Callable[[str], str | None]) -> None:
+        def apply(connection: sqlite3.Connection) -> None:
+            for id, text, checksum in connection.execute(
+                "SELECT id, text, checksum FROM messages"
+            ).fetchall():
+                if (new := change(self._checked(text, checksum))) is None:
+                    connection.execute("DELETE FROM messages WHERE id = ?", (id,))
+                elif new != text:
+                    connection.execute(
+                        "UPDATE messages SET checksum = ?, text = ? WHERE id = ?", (_checksum(new), new, id)
+                    )
+
+        self._database.write(apply)
+
     def _visible(self, name: str, count: int) -> list[str]:
-        return [text for _, text, *_ in self._database.select(_VISIBLE, name, time.time(), count)]
+        def read(connection: sqlite3.Connection) -> list[str]:
+            found = connection.execute(_VISIBLE, (name, time.time(), count)).fetchall()
+            return [self._checked(text, checksum) for _, text, checksum, *_ in found]
+
+        return self._database.read(read)
+
+    def _checked(self, text: str, checksum: int) -> str:
+        if not isinstance(text, str) or _checksum(text) != checksum:
+            raise Damaged(self._database.folder, "a queue message fails its checksum")
+        return text
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode())
 
 
 def _hidden_until(seconds: float) -> float:

@@ -72,10 +72,10 @@ class SqliteTable(Table):
         sql = f"{_SELECT} AND {condition} ORDER BY partition, key LIMIT ?"
         stored = self._database.select(sql, self._name, *bounds, limit)
         with self._database.noting_faults():
-            return [(partition, self._row(*rest)) for partition, *rest in stored]
+            return [(partition, self._row(partition, *rest)) for partition, *rest in stored]
 
-    def _row(self, key: str, etag: str, checksum: int, data: str) -> Row:
-        if not isinstance(data, str) or zlib.crc32(f"{key}{data}".encode()) != checksum:
+    def _row(self, partition: str, key: str, etag: str, checksum: int, data: str) -> Row:
+        if not isinstance(data, str) or _checksum(partition, key, etag, data) != checksum:
             raise Damaged(self._database.folder, f"a row of {self._name} fails its checksum")
         row = Row(json.loads(data))
         for name, value in row.items():
@@ -114,7 +114,7 @@ class SqliteTable(Table):
             if row is not None and write.keeps_other_columns:
                 checked_size(merged := row | _present(write.values))
                 data = _encode(merged)
-            written += (table, partition, write.key, etag, zlib.crc32(f"{write.key}{data}".encode()), data)
+            written += (table, partition, write.key, etag, _checksum(partition, write.key, etag, data), data)
         if deleted:
             sql = (
                 f"DELETE FROM rows WHERE collection = ? AND partition = ? AND key IN ({_marks(len(deleted))})"
@@ -128,7 +128,11 @@ class SqliteTable(Table):
     def _stored(self, connection: sqlite3.Connection, partition: str, keys: Sequence[str]) -> dict[str, Row]:
         sql = f"{_SELECT} AND partition = ? AND key IN ({_marks(len(keys))})"
         found = connection.execute(sql, (self._name, partition, *keys)).fetchall() if keys else ()
-        return {key: self._row(key, *rest) for _, key, *rest in found}
+        return {key: self._row(partition, key, *rest) for _, key, *rest in found}
+
+
+def _checksum(partition: str, key: str, etag: str, data: str) -> int:
+    return zlib.crc32(f"{partition}/{key}/{etag}/{data}".encode())
 
 
 def _is_lone_delete(writes: Sequence[Write]) -> bool:
