@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from pilotfish.storage.locations import open_account
+from pilotfish.storage.sqlite.account import SqliteAccount
 from tests.storage.conftest import faults, short_retries
 from tests.support.azurite import running_azurite
 from tests.support.order import long_ones_first
@@ -23,6 +24,22 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     if worker := getattr(config, "workerinput", None):
         items[:] = long_ones_first(items, worker["workercount"])
+
+
+@pytest.fixture(autouse=True)
+def closing_stores():
+    """A function app keeps its fleet for good, so a worker would run out of the files that `select` takes."""
+    opened, initialise = [], SqliteAccount.__init__
+
+    def noting(account, *arguments):
+        initialise(account, *arguments)
+        opened.append(account)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(SqliteAccount, "__init__", noting)
+        yield
+    for account in opened:
+        account.close()
 
 
 @pytest.fixture(scope="session")

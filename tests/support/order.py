@@ -2,8 +2,10 @@
 
 # What each worker starts with. Tests that mostly wait run beside tests that mostly compute.
 FIRST = (
-    ("tests/fleet/test_chaos.py", "tests/fleet/"),
-    ("tests/engine/test_outages.py", "tests/storage/sqlite/test_faults.py", "tests/cli/test_health.py"),
+    ("tests/fleet/test_chaos.py",),
+    ("tests/engine/test_outages.py",),
+    ("tests/fleet/", "tests/storage/sqlite/test_faults.py", "tests/cli/test_health.py"),
+    ("tests/dashboard/",),
     ("tests/api/test_openapi.py", "tests/engine/test_large_sitemaps.py", "tests/functions/", "tests/deploy/"),
     # The first two share fixed ports, so in two workers they would wait for each other.
     ("tests/release/", "tests/backup/test_release.py", "tests/render/", "tests/logins/test_rendered.py"),

@@ -11,11 +11,12 @@ _ROWS_A_CALL = 200
 
 
 def output_rows(fleet: Fleet, table: str) -> Iterator[dict[str, Any]]:
-    if f"out{table.lower()}" not in map(str.lower, fleet.storage.table_names()):
+    stored = {name.lower(): name for name in fleet.storage.table_names()}.get(f"out{table.lower()}")
+    if stored is None:
         raise NotFoundError(f'no template has written to a table "{table}"')
     return (
         {"domain": domain, "key": unquote(row.key), "values": dict(row)}
-        for rows in fleet.storage.scan(f"Out{table}", _ROWS_A_CALL)
+        for rows in fleet.storage.scan(stored, _ROWS_A_CALL)
         for domain, row in rows
     )
 
