@@ -1,7 +1,9 @@
+import gc
 from contextlib import closing
 
 import pytest
 
+from pilotfish.runtime.tuning import collect_garbage_less_often
 from pilotfish.storage.locations import open_account
 from pilotfish.storage.sqlite.account import SqliteAccount
 from tests.storage.conftest import faults, short_retries
@@ -18,6 +20,12 @@ def pytest_addoption(parser):
     parser.addoption(
         "--azurite", action="store_true", help="use Azurite where a test would use a data folder"
     )
+
+
+def pytest_collection_finish():
+    """Or each collection of garbage walks all the tests and their modules."""
+    gc.freeze()
+    collect_garbage_less_often()
 
 
 @pytest.hookimpl(trylast=True)

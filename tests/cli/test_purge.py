@@ -29,7 +29,9 @@ def readable(folder):
     for data in packed:
         for start in re.finditer(rb"\x78[\x01\x5e\x9c]|\x1f\x8b\x08", data):
             with suppress(zlib.error):
-                found.append(zlib.decompressobj(47).decompress(data[start.start() :][:20_000], 100_000))
+                found.append(
+                    zlib.decompressobj(47).decompress(data[start.start() : start.start() + 20_000], 100_000)
+                )
     return b"".join(found)
 
 

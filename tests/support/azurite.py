@@ -21,7 +21,14 @@ from pilotfish.storage.azure.connection import EMULATOR_ACCOUNT, EMULATOR_KEY
 
 # They are passed in one environment variable, which Windows limits to 32,767 characters.
 ACCOUNTS = [f"test{number}" for number in range(300)]
-_STRICT = json.dumps(str(Path(__file__).with_name("strict_azure.cjs")), ensure_ascii=False)
+
+
+def _node_options(*scripts):
+    paths = (json.dumps(str(Path(__file__).with_name(script)), ensure_ascii=False) for script in scripts)
+    fewer_collections = "--max-semi-space-size=32"
+    return " ".join(
+        [os.environ.get("NODE_OPTIONS", ""), fewer_collections, *(f"--require {path}" for path in paths)]
+    )
 
 
 def installed_azurite():
@@ -32,8 +39,11 @@ def installed_azurite():
 
 @contextmanager
 def azurite_on(folder):
-    """A plain Azurite that keeps its data in the folder, as `pilotfish storage` runs it."""
-    with azurite.running_azurite(installed_azurite(), folder, azurite.FREE_PORTS) as running:
+    """It is not strict, and keeps its data in the folder, as under `pilotfish storage`."""
+    quick = {"NODE_OPTIONS": _node_options("quick_azurite.cjs")}
+    with azurite.running_azurite(
+        installed_azurite(), folder, azurite.FREE_PORTS, environment=quick
+    ) as running:
         yield running.connection_string()
 
 
@@ -56,7 +66,7 @@ class RunningAzurite:
     def _start(self):
         folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="azurite-")))
         environment = {
-            "NODE_OPTIONS": f"{os.environ.get('NODE_OPTIONS', '')} --require {_STRICT}",
+            "NODE_OPTIONS": _node_options("quick_azurite.cjs", "strict_azure.cjs"),
             "AZURITE_ACCOUNTS": ";".join(f"{name}:{EMULATOR_KEY}" for name in [EMULATOR_ACCOUNT, *ACCOUNTS]),
         }
         self._azurite = self._stack.enter_context(
