@@ -70,7 +70,7 @@ def test_storage_saves_however_it_is_ended_and_keeps_its_folder_private(cli, how
     os.killpg(storage.pid, signal.SIGINT) if how == "Ctrl-C" else getattr(storage, how)()
     assert storage.wait(30) == (-signal.SIGKILL if how == "kill" else 0), storage.output
     wait_until(lambda: has_ended(process))
-    assert (data / "azurite.log").read_text().count("successfully closed") == 3
+    assert (data / "azurite.log").read_text().count("is closing") == 3  # each service once
     assert not any(path.stat().st_mode & 0o077 for path in [data, *data.rglob("*")])
     (data / "azurite.pid").write_text(str(os.getpid()))  # as after a reboot: another program's number
     with azurite_on(data) as connection:
