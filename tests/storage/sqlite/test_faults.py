@@ -224,7 +224,9 @@ def small_disk(cli):
 
 @contextmanager
 def filled(disk, but=0):
-    (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - but))
+    # Unbuffered, so it takes what fits: a running `serve` may have used some of the room since.
+    with (disk / "filler").open("wb", buffering=0) as filler:
+        filler.write(bytes(shutil.disk_usage(disk).free - but))
     yield
     (disk / "filler").unlink()
 
