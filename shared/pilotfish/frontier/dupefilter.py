@@ -57,7 +57,8 @@ class Dupefilter:
     @cached_property
     def _marks(self) -> _Marks:
         """Sorted on first use, which spares those who only read the domain's targets."""
-        return _Marks(self._packed)
+        packed, self._packed = self._packed, []
+        return _Marks(packed)
 
     def has(self, key: str, family: str) -> bool:
         return int(key[:16], 16) ^ _salt(family, 0) in self._marks

@@ -30,29 +30,18 @@ def ready_folder(say: Callable[[str], None]) -> Path:
     folder = data_folder()
     if not has_azurite_files(folder):
         return folder
-    from pilotfish.local.azurite import is_served
-
     if create_store(folder, lambda draft: _copy(folder, draft, say)):
         say(
             f"Copied. The old files ({AZURITE_FILES}) stay in {folder}, and `pilotfish storage` still "
             "serves them, but they get no further changes. Delete them once you need them no more."
         )
-    elif is_served(folder):
+    elif _is_served(folder):
         say(f"Azurite is running, but this command uses the built-in store. To use Azurite, {USE_AZURITE}.")
     return folder
 
 
 def _copy(folder: Path, draft: Path, say: Callable[[str], None]) -> None:
-    from pilotfish.local.azurite import is_served
-
     said_at = time.monotonic()
-
-    def refuse_if_served() -> None:
-        if is_served(folder):
-            raise PilotfishError(
-                f"Azurite is serving {folder}. To use it, {USE_AZURITE}. To copy its data into the built-in "
-                "store, stop `pilotfish storage` or the older Pilotfish that runs there, and try again"
-            )
 
     def on_progress(share: float) -> None:
         nonlocal said_at
@@ -60,14 +49,28 @@ def _copy(folder: Path, draft: Path, say: Callable[[str], None]) -> None:
             said_at = time.monotonic()
             say(f"Copying: {share:.0%}")
 
-    refuse_if_served()
+    _refuse_if_served(folder)
     say(f"Copying Azurite's data in {folder} into the built-in store (once)")
     try:
         with closing(open_account(draft)) as account:
             copy_azurite_files(folder, account, on_progress)
     except DiskFull:
         raise DiskFull(folder) from None  # the draft is about to go
-    refuse_if_served()
+    _refuse_if_served(folder)
+
+
+def _refuse_if_served(folder: Path) -> None:
+    if _is_served(folder):
+        raise PilotfishError(
+            f"Azurite is serving {folder}. To use it, {USE_AZURITE}. To copy its data into the built-in "
+            "store, stop `pilotfish storage` or the older Pilotfish that runs there, and try again"
+        )
+
+
+def _is_served(folder: Path) -> bool:
+    from pilotfish.local.azurite import is_served  # few folders need what it imports
+
+    return is_served(folder)
 
 
 def _is_readable(folder: Path) -> bool:

@@ -40,6 +40,12 @@ def json_digest(alerts: Sequence[Alert], room: int) -> tuple[Json, int]:
     return summary(alerts[: len(payloads)]).payload() | {"alerts": payloads}, len(payloads)
 
 
+def digest_with_only(payloads: list[Json], digest: Json) -> Json:
+    """A JSON digest, cut down to some of its alerts."""
+    counts = summary([Alert(each["id"], each["type"], "", "", "", "", 0) for each in payloads])
+    return digest | {"title": counts.title, "message": counts.message, "alerts": payloads}
+
+
 def text_digest(alerts: Sequence[Alert], room: int) -> tuple[str, int]:
     parts = _fitted(alerts, lambda entry: "\n".join(filter(None, entry)), lambda part: length(part) + 2, room)
     return "\n\n".join(parts), len(parts)

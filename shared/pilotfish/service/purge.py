@@ -8,10 +8,10 @@ from typing import Any
 
 from pilotfish.engine.fleet import Fleet
 from pilotfish.engine.outbox_delivery import carry_out
-from pilotfish.notify.digest import summary
+from pilotfish.notify.digest import digest_with_only
 from pilotfish.runtime.errors import NotFoundError
 from pilotfish.service.domain_view import DomainView
-from pilotfish.state.alert import TYPES, Alert
+from pilotfish.state.alert import TYPES
 from pilotfish.state.event_log import END, START, payload_in
 from pilotfish.state.registry import domain_key
 from pilotfish.storage.errors import Unavailable
@@ -81,13 +81,8 @@ def _without_alerts(domains: set[str], ids: Collection[str], message: str) -> st
         if "alerts" not in alert:
             return None if is_purged(alert) else message
         if (kept := [each for each in alert["alerts"] if not is_purged(each)]) != alert["alerts"]:
-            return json.dumps(_digest_of(kept, alert)) if kept else None
+            return json.dumps(digest_with_only(kept, alert)) if kept else None
     return message
-
-
-def _digest_of(payloads: list[dict[str, Any]], old: dict[str, Any]) -> dict[str, Any]:
-    counts = summary([Alert(each["id"], each["type"], "", "", "", "", 0) for each in payloads])
-    return old | {"title": counts.title, "message": counts.message, "alerts": payloads}
 
 
 def _source(alert: Mapping[str, Any]) -> str | None:

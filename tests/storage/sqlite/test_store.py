@@ -86,7 +86,7 @@ def test_writers_that_wait_together_share_a_flush_and_one_refusal_spoils_no_othe
         pool.submit(database.write, lambda _: go_on.wait(60))
         wait_until(lambda: statements)
         writes = [pool.submit(rows.write, Write("create", key)) for key in "aabcd"]
-        wait_until(lambda: len(database._waiting) == 5)
+        wait_until(lambda: len(database._group._waiting) == 5)
         go_on.set()
     assert [type(write.exception()) for write in writes if write.exception()] == [Conflict]
     assert [row.key for row in rows.range("a", "z")] == list("abcd")

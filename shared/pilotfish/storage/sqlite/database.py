@@ -4,9 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +14,7 @@ from pilotfish.storage.errors import Result, StorageError, Unavailable, Unusable
 from pilotfish.storage.sqlite.faults import Damaged, DiskFull, NewerFormat, explained, is_full
 from pilotfish.storage.sqlite.files import StoreFiles
 from pilotfish.storage.sqlite.folder import DATABASE_FILE, SCHEMA_VERSION
+from pilotfish.storage.sqlite.group_commit import Change, GroupCommit
 
 _READERS = 4
 _LOCK_SECONDS = 2  # for each try
@@ -25,13 +24,6 @@ PRAGMA fullfsync = ON;  -- or macOS leaves a flush in the drive's cache
 PRAGMA secure_delete = FAST;
 PRAGMA journal_size_limit = 8388608;
 """
-
-
-@dataclass
-class _Change:
-    apply: Callable[[sqlite3.Connection], Any]
-    flush: bool
-    outcome: Future[Any] = field(default_factory=Future)
 
 
 class Database:
@@ -45,9 +37,7 @@ class Database:
         self._reading = threading.Semaphore(_READERS)
         self._writer: sqlite3.Connection | None = None
         self._lock: sqlite3.Connection | None = None
-        self._writing = False
-        self._waiting: list[_Change] = []
-        self._turn = threading.Condition()
+        self._group = GroupCommit(self._commit)
         self.read(self._check_format)
         self.read(self._check_commits)
 
@@ -63,7 +53,7 @@ class Database:
         Without `flush` it is safe from a crash of this process, and reaches the disk with the next flush.
         """
         with awaiting_storage():
-            result: Result = attempt(lambda: self._write(_Change(change, flush)))
+            result: Result = attempt(lambda: self._group.write(Change(change, flush)))
         return result
 
     def check(self) -> None:
@@ -103,8 +93,7 @@ class Database:
 
     def close(self) -> None:
         """The last process to close folds the log into the database."""
-        with self._turn:
-            self._turn.wait_for(lambda: not self._writing)
+        with self._group.paused():
             connections, self._idle_readers = [*self._idle_readers, self._writer, self._lock], []
             self._writer = self._lock = None
         for connection in filter(None, connections):
@@ -138,30 +127,11 @@ class Database:
             finally:
                 self._idle_readers.append(connection)
 
-    def _write(self, change: _Change) -> Any:
-        """A flush costs far more than a row, so whoever goes next commits the changes of all who wait."""
-        with self._turn:
-            self._waiting.append(change)
-            self._turn.wait_for(lambda: change.outcome.done() or not self._writing)
-            if change.outcome.done():
-                return change.outcome.result()
-            changes, self._waiting, self._writing = self._waiting, [], True
-        failure: StorageError = Unavailable("a write was interrupted")
-        try:
-            with self.noting_faults():
-                self._commit(changes)
-        except StorageError as error:
-            failure = error
-        finally:
-            with self._turn:
-                for each in changes:
-                    if not each.outcome.done():
-                        each.outcome.set_exception(failure)
-                self._writing = False
-                self._turn.notify_all()
-        return change.outcome.result()
+    def _commit(self, changes: list[Change]) -> None:
+        with self.noting_faults():
+            self._transact(changes)
 
-    def _commit(self, changes: list[_Change]) -> None:
+    def _transact(self, changes: list[Change]) -> None:
         connection = self._writer = self._writer or self._connect()
         lock = self._lock = self._lock or self._open_lock()
         flush = any(change.flush for change in changes)
