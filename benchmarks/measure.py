@@ -48,6 +48,9 @@ class Running:
         """With that of the processes that have ended."""
         return self._total(lambda process: sum(process.cpu_times()[:4]))
 
+    def own_mb(self) -> float:
+        return self.processes()[0].memory_info().rss / 2**20
+
     def resident_mb(self) -> float:
         return self._total(lambda process: process.memory_info().rss) / 2**20
 

@@ -41,12 +41,12 @@ def run(options: Namespace) -> Figures:
 
 def _crawl(stage: Stage, label: str, origins: list[str], pages: int) -> Figures:
     """Its pages in ten blocks, each with its speed, its CPU and the most memory in use."""
-    samples: list[tuple[float, float, float]] = []
+    samples: list[tuple[float, float, float, float]] = []
 
     def sample(running: Running) -> None:
         while True:
             try:
-                samples.append((time.time(), running.cpu_seconds(), running.resident_mb()))
+                samples.append((time.time(), running.cpu_seconds(), running.own_mb(), running.resident_mb()))
                 running.sleep_until(time.time() + 0.5)
             except TrialFailed:  # it has ended
                 return
@@ -60,9 +60,8 @@ def _crawl(stage: Stage, label: str, origins: list[str], pages: int) -> Figures:
         start, end = times[number * size], times[(number + 1) * size]
         during = samples[bisect(samples, (start,)) - 1 : bisect(samples, (end,))]
         cpu = 1000 * (during[-1][1] - during[0][1]) / size
-        blocks.append(
-            {"pages/s": size / (end - start), "CPU ms/page": cpu, "MB": max(each[2] for each in during)}
-        )
+        memory = {"MB": max(each[2] for each in during), "MB with workers": max(each[3] for each in during)}
+        blocks.append({"pages/s": size / (end - start), "CPU ms/page": cpu} | memory)
     for figure in blocks[0]:
         print(f"{label}, {figure} by block:", *(f"{each[figure]:.4g}" for each in blocks), file=sys.stderr)
     ends = {"first": blocks[0], "last": blocks[-1]}

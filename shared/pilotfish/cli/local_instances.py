@@ -19,7 +19,7 @@ from pilotfish.cli.stopping import Stop, stop_on_signals
 from pilotfish.cli.storage import open_fleet
 from pilotfish.cli.terminal import complain, say
 from pilotfish.runtime.errors import PilotfishError
-from pilotfish.runtime.tuning import collect_garbage_less_often, keep_to_own_core
+from pilotfish.runtime.tuning import collect_garbage_less_often, keep_to_own_core, share_one_heap
 
 _CHECKPOINT_SECONDS = 60
 
@@ -96,6 +96,7 @@ class OtherInstances:
 
 def _work(account: str, verbose: str, instances: str, number: str) -> None:
     collect_garbage_less_often()
+    share_one_heap()
     from pilotfish.local.instance import load_crawler, running_instance
     from pilotfish.state.crawl_messages import crawl_queue
 

@@ -16,7 +16,7 @@ from pilotfish.cli.storage import account_option
 from pilotfish.cli.terminal import complain, say
 from pilotfish.runtime.errors import InputError, PilotfishError
 from pilotfish.runtime.local_faults import LocalFault, local_cause
-from pilotfish.runtime.tuning import collect_garbage_less_often
+from pilotfish.runtime.tuning import collect_garbage_less_often, share_one_heap
 from pilotfish.runtime.version import VERSION
 
 if TYPE_CHECKING:
@@ -147,6 +147,7 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     collect_garbage_less_often()
+    share_one_heap()
     status = _run()
     gc.freeze()  # or the exit waits for a last collection over all that a crawl held
     sys.exit(status)

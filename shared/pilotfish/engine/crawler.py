@@ -10,7 +10,7 @@ from pilotfish.engine.resources import Resources
 from pilotfish.engine.slice import Slice
 from pilotfish.proxies.pool import ProxyPool
 from pilotfish.runtime.logs import LogRelay
-from pilotfish.runtime.tuning import collect_garbage_less_often
+from pilotfish.runtime.tuning import collect_garbage_less_often, share_one_heap
 from pilotfish.state.crawl_messages import CrawlMessage
 
 Value = TypeVar("Value")
@@ -19,6 +19,7 @@ Value = TypeVar("Value")
 class Crawler:
     def __init__(self, fleet: Fleet) -> None:
         collect_garbage_less_often()
+        share_one_heap()
         self._fleet = fleet
         self._pool = ProxyPool(
             fleet.proxies, fleet.settings, lambda alert: fleet.alerts.post([alert], fleet.settings.notify)
