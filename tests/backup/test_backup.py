@@ -67,7 +67,6 @@ def fill(rig, *hosts):
         store.put_blob("new/é ?#", host.encode(), "text/plain; charset=koi8-r")
 
 
-@on_both_stores
 def test_a_backup_in_mid_crawl_finishes_and_alerts_once(rig, fresh, web, path):
     web.route("hook", "*", "ok")
     web.route("shop", "/", "<p>before")

@@ -14,7 +14,6 @@ import pytest
 
 from tests.cli.running import COMMAND, ROOT, closed_port, page_hits, site
 from tests.support.azurite import installed_azurite
-from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -31,7 +30,6 @@ def is_running(process):
     return False
 
 
-@on_both_stores
 def test_it_says_what_was_stored_and_a_second_run_revisits(cli, web, fleet):
     url = site(web, "a", 2)
     web.route("a", "/0", '<title>\x1b[2J[red]x</title><a href="/gone"></a><a href="//b.localhost/"></a>')

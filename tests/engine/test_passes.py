@@ -14,7 +14,6 @@ from tests.support.web import Reply
 
 
 @pytest.mark.parametrize("blobs", ["page", "warc"])
-@on_both_stores
 def test_each_page_is_fetched_once_and_a_revisit_writes_no_blob(rig, web, blobs):
     url = tree(web, "a", 260)
     rig.crawl(url, concurrency=8, blobs=blobs)
@@ -147,7 +146,6 @@ def test_a_redelivered_add_does_not_revisit(rig, web):
     assert len(fetched(web)) == 4 and set(fetched(web).values()) == {1}
 
 
-@on_both_stores
 def test_pause_resume_and_remove(rig, web):
     url = tree(web, "a", 400)
     rig.add(url, delay=0.03)

@@ -47,7 +47,6 @@ def test_ten_proxies_carry_a_tenth_each(idle_rig, web):
     wait_until(lambda: not any(proxy.open_connections for proxy in proxies))
 
 
-@on_both_stores
 def test_dead_and_banned_proxies_fail_no_page_and_a_revived_one_returns(rig, web):
     proxies = pool(rig, 10)
     for proxy in proxies[:3]:

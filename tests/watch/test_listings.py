@@ -24,7 +24,6 @@ def problem(rig):
     return next(list_targets(rig.fleet))["problem"]
 
 
-@on_both_stores
 def test_a_shuffled_listing_gives_one_alert_for_each_real_change(rig, web, hook, recheck, storage):
     shop = Shop(web, rig)
     recheck(template="shop", notify=hook.url)

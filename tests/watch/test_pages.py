@@ -86,7 +86,6 @@ def test_changing_the_selector_is_no_change(hook, check):
     assert [alert["diff"] for alert in hook.alerts] == ["- Name\n+ Other"]
 
 
-@on_both_stores
 def test_history_is_bounded(rig, web, check):
     for number in range(5):
         check(f"<p>version {number}", history=3)

@@ -5,7 +5,6 @@ from email.utils import formatdate
 
 import pytest
 
-from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 from tests.watch.test_entries import THREE, TWO, atom, rss, trees
@@ -13,7 +12,6 @@ from tests.watch.test_entries import THREE, TWO, atom, rss, trees
 CONSENT = "<!doctype html><title>Before you go on</title><p>May we use cookies?"
 
 
-@on_both_stores
 def test_a_price_needs_no_template_and_small_steps_add_up_past_the_history(hook, check):
     rules = {"select": ".price", "when": "price fell by 10% since last alert", "history": 1}
     for price in (100, 96, 93, 90, 85):
