@@ -4,13 +4,17 @@ import base64
 import json
 import random
 import re
+import time
 import zlib
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import pytest
 
 from pilotfish.notify.digest import json_digest
+from pilotfish.service.purge import purge
 from pilotfish.state.alert import Alert
+from pilotfish.state.event_log import END, START
 from pilotfish.storage.locations import open_account
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
@@ -113,3 +117,19 @@ def test_unread_alerts_go_too_and_those_of_other_domains_stay(bare_cli, web):
     with closing(open_account(cli.folder / ".pilotfish")) as account:
         assert account.queues.length("other") == 2
     assert "no alert has ever been sent to queue:tlod" in cli("receive", "tlod").stderr
+
+
+def test_events_that_share_an_id_and_unread_entries_that_have_no_event_go_too(idle_rig):
+    fleet, now = idle_rig.fleet, time.time()
+    idle_rig.add("http://a.test/feed")
+    entry = Alert("1", "feed_entry", "http://b.test/", "secret", "", "", now, target="http://a.test/feed")
+    for at in (now - 1, now):
+        fleet.alerts.post([replace(entry, at=at)], ())
+    assert len([*fleet.events.rows.range(START, END)]) == 2
+    unnamed = {"id": "3", "type": "feed_entry", "url": "http://a.test/entry"}
+    others = json.dumps(replace(entry, id="4", url="http://a.test/", target="http://b.test/").payload())
+    for text in (json.dumps(replace(entry, id="2").payload()), json.dumps(unnamed), others):
+        fleet.queues.send("told", text)
+    purge(fleet, "a.test")
+    assert not [*fleet.events.rows.range(START, END)]
+    assert fleet.queues.peek("told") == [others]

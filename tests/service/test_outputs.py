@@ -5,7 +5,7 @@ from tests.support.stores import on_both_stores
 
 TEMPLATE = """
 def extract(page):
-    page.add_row("Jobs", "a/b 100%", {"title": page.text, "pay": 3})
+    page.add_row("Jobs", "a/b 100%", {"title": page.text, "pay": 3, "tags": ["a"], "none": None, "etag": 1})
     page.add_blob("texts", "one/page.txt", page.text)
 """
 
@@ -17,7 +17,8 @@ def test_what_a_template_wrote_can_be_read_from_python(rig, web):
     web.route("a", "/", "text")
     rig.crawl(web.url("a"), template="jobs")
     client = Client(rig.fleet)
-    row = {"domain": "a.localhost", "key": "a/b 100%", "values": {"title": "text", "pay": 3}}
+    values = {"title": "text", "pay": 3, "tags": '["a"]', "etag_": 1}
+    row = {"domain": "a.localhost", "key": "a/b 100%", "values": values}
     assert list(client.output_rows("jobs")) == [row]
     assert list(client.output_blobs("texts")) == [("one/page.txt", b"text")]
     for read in (client.output_rows, client.output_blobs):

@@ -15,7 +15,7 @@ from pilotfish.service.health import why_it_waits
 from pilotfish.service.status import fleet_warnings
 from pilotfish.state.alert_channels import is_stopped
 from pilotfish.state.registry import Domain
-from pilotfish.storage.errors import Unavailable, Unusable
+from pilotfish.storage.errors import StorageError, Unavailable, Unusable
 from pilotfish.storage.tables import Row
 
 _COLUMNS = ("Domain", "Owner", "Due", "Working", "Touch", "Note", "Rows", "Summary")
@@ -93,7 +93,7 @@ class Watch:
 
     def _is_done(self) -> bool:
         try:
-            self._fleet.storage.check()
+            self._check_storage()
             if not self._is_idle():
                 self._busy_at = time.monotonic()
                 return False
@@ -103,6 +103,14 @@ class Watch:
                 raise
             self._warn_once(f"{error}; the crawl waits for it")
             return False
+
+    def _check_storage(self) -> None:
+        try:
+            self._fleet.storage.check()
+        except Unavailable:
+            raise
+        except StorageError as error:  # it stops only the domain that needs what is damaged
+            self._warn_once(str(error))
 
     def _is_idle(self) -> bool:
         """Rows are not read at one moment, and a domain can wake one already passed: so look twice."""

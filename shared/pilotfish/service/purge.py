@@ -59,22 +59,20 @@ def _delete_alerts(fleet: Fleet, domains: set[str]) -> None:
     waiting.delete_all(
         row.key for row in waiting.range("!", "~") if _source(unpack("Alert", row, {})) in domains
     )
-    recorded = {
-        str(event["id"]): row.key
-        for row in events.range(START, END)
-        if _source(event := payload_in(row) | {"target": row.get("Target")}) in domains
-    }
-    fleet.queues.rewrite(partial(_without_alerts, domains, recorded))
-    events.delete_all(recorded.values())
+    recorded = (
+        (row.key, payload_in(row) | {"target": row.get("Target")}) for row in events.range(START, END)
+    )
+    sources = {key: (str(event["id"]), _source(event)) for key, event in recorded}
+    fleet.queues.rewrite(partial(_without_alerts, domains, dict(sources.values())))
+    events.delete_all(key for key, (_, source) in sources.items() if source in domains)
 
 
-def _without_alerts(domains: set[str], ids: Collection[str], message: str) -> str | None:
+def _without_alerts(domains: set[str], sources: Mapping[str, str | None], message: str) -> str | None:
     """A queue's message with those alerts taken out. None if nothing is left of it."""
 
     def is_purged(alert: Mapping[str, Any]) -> bool:
-        # A message does not name the feed of an entry, so only its event can tell.
-        is_own = alert["type"] in TYPES and alert["type"] != "feed_entry" and _source(alert) in domains
-        return is_own or alert["id"] in ids
+        # The event knows better: a feed entry that a release queued does not name its feed.
+        return alert["type"] in TYPES and sources.get(alert["id"], _source(alert)) in domains
 
     with suppress(ValueError, TypeError, KeyError):  # it is no alert
         alert = json.loads(message)
@@ -87,7 +85,7 @@ def _without_alerts(domains: set[str], ids: Collection[str], message: str) -> st
 
 def _source(alert: Mapping[str, Any]) -> str | None:
     """The domain whose page it quotes. The URL of an item or of a feed's entry may lead anywhere."""
-    feed = alert.get("target") if alert.get("type") == "feed_entry" else None
+    feed = alert.get("feed", alert.get("target")) if alert.get("type") == "feed_entry" else None
     with suppress(InvalidUrl):
         return parse_address(alert.get("listing") or feed or alert.get("url", "")).domain
     return None

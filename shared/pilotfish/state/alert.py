@@ -57,7 +57,9 @@ class Alert:
         }
         if self.listing:
             whole |= {"key": self.key, "listing": self.listing}
-        budgets = _BUDGETS | _ITEM_BUDGETS if self.listing else _BUDGETS
+        elif self.type == "feed_entry":
+            whole["feed"] = self.target
+        budgets = _BUDGETS | _ITEM_BUDGETS if self.listing or "feed" in whole else _BUDGETS
         labels = {"name": self.name, "tags": self.tags} if self.name or self.tags else {}
         if labels:  # never cut, since receivers route by them
             budgets = budgets | {"diff": max(500, budgets["diff"] - len(json.dumps(labels)))}
@@ -79,7 +81,7 @@ _BUDGETS = {
     "fields": 5_000,
     "old_fields": 5_000,
 }
-_ITEM_BUDGETS = {"diff": 10_000, "key": 3_000, "listing": 3_000}
+_ITEM_BUDGETS = {"diff": 10_000, "key": 3_000, "listing": 3_000, "feed": 3_000}
 
 
 def _finite(value: Any) -> Any:

@@ -15,11 +15,11 @@ from urllib.request import urlopen
 
 import pytest
 
-from pilotfish.storage.errors import Unusable
+from pilotfish.storage.errors import StorageError, Unusable
 from pilotfish.storage.sqlite.account import SqliteAccount
 from pilotfish.storage.sqlite.faults import DamagedBlob
 from pilotfish.storage.tables import Write
-from tests.cli.running import Cli
+from tests.cli.running import Cli, page_hits, site
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -164,6 +164,31 @@ def test_a_damaged_body_stops_only_its_own_domain(cli, web):
     assert health(serve)[0] == 503
     cli("purge", "a.localhost", "--yes")
     serve.wait_for("Storage works again")
+
+
+def test_a_crawl_goes_on_beside_another_domains_damaged_body(cli, web):
+    web.route("a", "/", "one")
+    cli("crawl", web.url("a"), "--every", "1s", "--delay", 0)
+    with closing(sqlite3.connect(database(cli), isolation_level=None)) as connection:
+        connection.execute("UPDATE blobs SET data = x'00'")
+    web.route("a", "/", "two")
+    assert "a body in .pilotfish is damaged" in cli("crawl", site(web, "b", 14), "--delay", 0.2).stderr
+    assert len(page_hits(web, "b")) == 15
+
+
+def test_the_store_is_unwell_until_the_last_damaged_body_has_gone(tmp_path):
+    with closing(SqliteAccount(tmp_path)) as account:
+        for container in ("first", "second"):
+            account.blobs.create_container(container)
+            account.blobs.put(container, "body", b"text", "text/plain")
+            account._database.write(lambda connection: connection.execute("UPDATE blobs SET data = x'00'"))
+            with pytest.raises(StorageError, match=f"{container}/body"):
+                account.blobs.get(container, "body")
+        account.blobs.delete_container("second")
+        with pytest.raises(StorageError, match="first/body"):
+            account.check()
+        account.blobs.delete_container("first")
+        account.check()
 
 
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda log: overwrite(log, 3000, b"other")])

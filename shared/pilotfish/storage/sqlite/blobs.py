@@ -41,7 +41,7 @@ class SqliteBlobs(Blobs):
     def __init__(self, database: Database, meter: Meter) -> None:
         self._database, self._meter = database, meter
         self._files = database.store / "blobs"
-        self._damaged: tuple[str, str] | None = None  # the latest that a read met
+        self._damaged: dict[str, str] = {}  # by container, the latest that a read met
 
     def create_container(self, container: str) -> None:
         self._meter.add("calls.blob")
@@ -114,10 +114,10 @@ class SqliteBlobs(Blobs):
 
     def check(self) -> None:
         """Raises for as long as a blob that a read found damaged is still there."""
-        if damaged := self._damaged:
+        for container, name in self._damaged.copy().items():
             with suppress(Missing):
-                self.get(*damaged)
-            self._damaged = None
+                self.get(container, name)
+            self._damaged.pop(container, None)
 
     def delete_leftovers(self) -> None:
         """Files that no row names, which a killed process left."""
@@ -137,8 +137,8 @@ class SqliteBlobs(Blobs):
                 if (data := self._contents(blob, offset, length)) is not None:
                     return data, blob.content_type
             tried = blob
-        self._damaged = container, name
-        raise DamagedBlob(self._database.folder, container)
+        self._damaged[container] = name
+        raise DamagedBlob(self._database.folder, container, name)
 
     def _find(self, container: str, name: str) -> _Stored:
         sql = f"SELECT content_type, size, checksum, file, data FROM blobs WHERE {_THE_BLOB}"

@@ -29,10 +29,11 @@ class Damaged(Unusable):
 class DamagedBlob(StorageError):
     """It stops only the work that needs it, which is one domain's."""
 
-    def __init__(self, folder: Path, container: str) -> None:
+    def __init__(self, folder: Path, container: str, name: str) -> None:
         super().__init__(
-            f"a body in {folder} is damaged or missing, in the container {container}. `pilotfish status` "
-            "shows whose that is: `purge` that domain and add it again, or restore a backup"
+            f"a body in {folder} is damaged or missing: {container}/{name}. Restore a backup, or `purge` the "
+            "domain that has that container in `pilotfish status` and add it again. If a template wrote it, "
+            "`reextract` writes it anew"
         )
 
 
