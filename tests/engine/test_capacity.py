@@ -1,13 +1,16 @@
 """No domain waits for another, and a full process says so on its queue."""
 
+import gc
 import threading
 import time
+import weakref
 
 import pytest
 
 from pilotfish.engine import capacity, slice
 from pilotfish.engine.capacity import RequestSlots, has_room
 from pilotfish.engine.checkpoints import seconds_until_checkpoint
+from pilotfish.frontier.domain_state import DomainState
 from pilotfish.runtime.settings import Settings
 from tests.support.fault_proxy import FaultProxy, Hold
 from tests.support.rig import fetched, tree
@@ -127,3 +130,21 @@ def test_a_renewal_that_comes_late_pauses_the_run_and_does_not_end_it(idle_rig, 
         idle_rig.wait_until_done()
     assert list(fetched(web).values()) == [1] * 60
     assert idle_rig.domains()[0].turn == 1
+
+
+def test_an_ended_runs_state_is_freed_without_the_garbage_collector(rig, web, monkeypatch):
+    """A long run's state is in the oldest generation, which a steady crawl hardly ever collects."""
+    states, initialise = [], DomainState.__init__
+
+    def noting(state, *arguments):
+        initialise(state, *arguments)
+        states.append(weakref.ref(state))
+
+    monkeypatch.setattr(DomainState, "__init__", noting)
+    gc.disable()
+    try:
+        rig.crawl(tree(web, "a", 60))
+        assert states
+        wait_until(lambda: not any(state() for state in states), 10)
+    finally:
+        gc.enable()

@@ -54,7 +54,9 @@ class Visits:
     ) -> None:
         self._resources, self._throttle, self._lease, self._alarm = resources, throttle, lease, alarm
         self._state = state
-        self._exchanges = Exchanges(resources, state, targets, throttle, self._before_send)
+        # A bound method would make a cycle, which keeps an ended run's state in memory.
+        before_send = partial(_before_send, lease, throttle, alarm)
+        self._exchanges = Exchanges(resources, state, targets, throttle, before_send)
         self._logged_in = partial(LoggedInVisit, resources, state, self._exchanges, throttle, asyncio.Lock())
         self._tasks: dict[asyncio.Task[Report], Turn] = {}
         self._finished: list[tuple[PageContext, Report | BaseException]] = []
@@ -99,14 +101,6 @@ class Visits:
             self.cut_off(sent_too=True)
         elif self._tasks:
             self._lease_timer = asyncio.get_running_loop().call_later(left, self._watch_lease)
-
-    def _before_send(self, turn: Turn) -> bool:
-        now = time.time()
-        if now >= self._lease.valid_until or not self._throttle.send(turn, now):
-            return False
-        if self._throttle.concurrency > 1 and self._throttle.gap:
-            self._alarm.ring()
-        return True
 
     def _on_done(
         self, context: PageContext, slot: "asyncio.Future[None]", task: "asyncio.Task[Report]"
@@ -260,6 +254,15 @@ class Visits:
             return work()
         self._alarm.ring()  # the turn may be over, and the next request need not wait for this
         return await threads(work)
+
+
+def _before_send(lease: Lease, throttle: Throttle, alarm: Alarm, turn: Turn) -> bool:
+    now = time.time()
+    if now >= lease.valid_until or not throttle.send(turn, now):
+        return False
+    if throttle.concurrency > 1 and throttle.gap:
+        alarm.ring()
+    return True
 
 
 def _postponed(visit: Visit, cause: str, since: float) -> Visit:
