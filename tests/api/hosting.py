@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 import threading
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +18,7 @@ from pilotfish.state.registry import new_domain
 from pilotfish.storage.names import place_for
 from pilotfish.storage.tables import Write
 from tests.deploy.project import ROOT
+from tests.support import forked
 from tests.support.stores import location_of, settings_for
 
 SETTINGS = {
@@ -104,14 +103,14 @@ def instance(storage, name, folder, *options):
     """`pilotfish serve` in a process of its own. It writes to NAME.log in the folder."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PILOTFISH_")}
     own = {**SETTINGS, **settings_for(storage), "PYTHONPATH": str(ROOT / "shared")}
-    command = [sys.executable, "-m", "pilotfish", "serve", "--instance", name, *options]
-    with open(folder / f"{name}.log", "w") as log:
-        process = subprocess.Popen(command, cwd=folder, env=inherited | own, stdout=log, stderr=log)
-        try:
-            yield process
-        finally:
-            process.kill()
-            process.wait()
+    command, log = [*forked.COMMAND, "serve", "--instance", name, *options], folder / f"{name}.log"
+    log.write_bytes(b"")
+    process = forked.start(command, folder, inherited | own, log, log)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
 
 
 def register_domains(fleet, count, owners=("east", "west")):

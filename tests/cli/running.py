@@ -4,14 +4,15 @@ import json
 import os
 import socket
 import subprocess
-import sys
+import tempfile
 from pathlib import Path
 
+from tests.support import forked
 from tests.support.stores import settings_for
 from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
-COMMAND = [sys.executable, "-m", "pilotfish"]
+COMMAND = forked.COMMAND
 
 
 class Cli:
@@ -37,15 +38,17 @@ class Cli:
             process.wait()
 
     def __call__(self, *arguments, status=0, input=""):
-        done = subprocess.run(
-            [*self.command, *map(str, arguments)],
-            cwd=self.folder,
-            env=self.env,
-            input=input,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=90,
-        )
+        command = [*self.command, *arguments]
+        with tempfile.TemporaryDirectory() as folder:
+            stdin, *outputs = (Path(folder, name) for name in ("stdin", "stdout", "stderr"))
+            stdin.write_text(input, "utf-8")
+            process = forked.start(command, self.folder, self.env, *outputs, stdin)
+            try:
+                process.wait(90)
+            finally:
+                process.kill()
+            texts = (output.read_text("utf-8") for output in outputs)
+            done = subprocess.CompletedProcess(command, process.returncode, *texts)
         assert done.returncode == status, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done
@@ -55,17 +58,9 @@ class Cli:
 
     def start(self, *arguments, command=None):
         log = self.folder / f"output-{len(self._started)}.txt"
-        with log.open("wb") as output:
-            process = Background(
-                [*(command or self.command), *map(str, arguments)],
-                cwd=self.folder,
-                env=self.env,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        process.log = log
+        log.write_bytes(b"")
+        started = forked.start([*(command or self.command), *arguments], self.folder, self.env, log, log)
+        process = Background(started, log)
         self._started.append(process)
         return process
 
@@ -74,7 +69,15 @@ class Cli:
         return name
 
 
-class Background(subprocess.Popen):
+class Background:
+    """A process, with its output."""
+
+    def __init__(self, process, log):
+        self._process, self.log = process, log
+
+    def __getattr__(self, name):
+        return getattr(self._process, name)
+
     @property
     def output(self):
         return self.log.read_text(encoding="utf-8")

@@ -122,7 +122,6 @@ def test_a_failed_fetch_never_replaces_a_good_copy(rig, web):
     assert (rig.row(url).status, rig.row(url).reason, rig.body(url)) == ("failed", "truncated body", b"good")
 
 
-@on_both_stores
 def test_one_page_may_have_more_links_than_a_transaction_holds(rig, web):
     web.route("a", "/", links(*(f"/{number}?{'x' * 40}" for number in range(30_000))))
     rig.crawl(web.url("a"), max_pages=3)

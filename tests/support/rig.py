@@ -1,7 +1,6 @@
 """A fleet to test: the real function app on the local host, in this process or in `serve` processes."""
 
 import os
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -16,6 +15,7 @@ from pilotfish.service.status import fleet_status
 from pilotfish.service.targets import add_targets
 from pilotfish.targets.validate import validate_target
 from pilotfish.urls.url import parse_url
+from tests.support import forked
 from tests.support.stores import location_of, settings_for
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
@@ -59,15 +59,9 @@ class Rig(ExitStack):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PILOTFISH_")}
         environment |= self.environment(instance)
         environment |= {**settings_for(storage or self.storage), "PYTHONPATH": str(SHARED)}
-        command = [
-            sys.executable,
-            "-c",
-            f"{prelude}\nfrom pilotfish.cli.main import main\nmain()",
-            "serve",
-            "-v",
-        ]
-        with (self.folder / f"{instance}.log").open("ab") as log:
-            process = subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
+        with_prelude = [sys.executable, "-c", f"{prelude}\nfrom pilotfish.cli.main import main\nmain()"]
+        command, log = with_prelude if prelude else forked.COMMAND, self.folder / f"{instance}.log"
+        process = forked.start([*command, "serve", "-v"], self.folder, environment, log, log)
         self.callback(process.wait)
         self.callback(process.kill)
         self.processes[instance] = process

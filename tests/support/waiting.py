@@ -3,6 +3,8 @@ import functools
 import os
 import time
 
+from tests.support.forked import Forked
+
 
 def wait_until(condition, seconds=30):
     """A costly condition is tried less often, so that it does not starve what it waits for."""
@@ -17,7 +19,7 @@ def wait_until(condition, seconds=30):
 
 def _cpu_seconds():
     """With that of the commands that have ended."""
-    return time.thread_time() + os.times().children_user
+    return time.thread_time() + os.times().children_user + Forked.cpu_seconds
 
 
 def on_a_loop(function):

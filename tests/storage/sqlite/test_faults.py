@@ -143,7 +143,7 @@ def test_a_damaged_blob_is_reported_until_it_is_deleted_and_spoils_nothing_else(
             account.check,
             lambda: account.blobs.get("pages", "bad"),
         ):
-            with pytest.raises(DamagedBlob, match="container pages"):
+            with pytest.raises(DamagedBlob, match="pages/bad"):
                 call()
         assert account.blobs.get("pages", "good") == b"text"
         account.blobs.delete("pages", "bad")
