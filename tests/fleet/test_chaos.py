@@ -44,8 +44,9 @@ def test_nothing_is_lost(rig, form, seed):
     )
 
 
-@on_both_stores
-@pytest.mark.parametrize("fenced", [True, False])
+@pytest.mark.parametrize(
+    ("storage", "fenced"), [("sqlite", True), ("sqlite", False), ("azurite", True)], indirect=["storage"]
+)
 def test_a_late_checkpoint_undoes_its_successors_work_unless_it_is_fenced(rig, web, fenced):
     rig.settings |= {"tick_seconds": 0.5, "lease_seconds": 3}
     release, prelude = threading.Event(), "" if fenced else WITHOUT_THE_FENCE

@@ -120,7 +120,7 @@ def test_an_unserved_queue_loses_its_domains_and_regains_them_by_a_probe(instanc
     instances.user.queues.delete("crawl-b")
     instances.run("ab", 2, serving="a")  # Azure is still deleting it
     finish_deleting(connection_string)
-    instances.run("ab", 2, serving="a")
+    instances.run("ab", 3, serving="a")  # by now, probes are just over two ticks apart
     assert {order.domains for order in instances.serve("b")} == {()}
     instances.tick("a")
     assert instances.counts() == {"a": 2, "b": 2}

@@ -2,8 +2,8 @@
 
 # What each worker starts with. Tests that mostly wait run beside tests that mostly compute.
 FIRST = (
-    ("tests/fleet/test_chaos.py",),
-    ("tests/engine/test_outages.py",),
+    ("tests/fleet/test_chaos.py", "tests/extract/test_limits.py", "tests/engine/test_python_docs.py"),
+    ("tests/engine/test_outages.py", "tests/examples/", "tests/importers/test_real_files.py"),
     ("tests/fleet/", "tests/storage/sqlite/test_faults.py", "tests/cli/test_health.py"),
     ("tests/dashboard/",),
     ("tests/api/test_openapi.py", "tests/engine/test_large_sitemaps.py", "tests/functions/", "tests/deploy/"),
