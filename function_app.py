@@ -5,6 +5,6 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent / "shared"))
 
-from pilotfish.functions.app import build_app
+from pilotfish.entry.functions.app import build_app
 
 app = build_app()

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from pilotfish.targets.settings import TargetSettings
-from pilotfish.targets.validate import validate_settings
-from pilotfish.watch.schedule import learned, next_check
+from pilotfish.model.settings import TargetSettings
+from pilotfish.model.validate import validate_settings
+from pilotfish.monitor.schedule import learned, next_check
 
 HOUR, DAY = 3600, 86_400
 MONTH = 30 * DAY

@@ -12,9 +12,9 @@ from typing import Any
 import trafilatura
 from markdown_it import MarkdownIt
 
-from pilotfish.extract.content import main_content
+from pilotfish.extract.content.main_content import main_content
+from pilotfish.extract.html.text import normalise_text
 from pilotfish.extract.page import Page
-from pilotfish.extract.text import normalise_text
 
 MARGIN = 0.01
 COMMONMARK = MarkdownIt().enable("table")

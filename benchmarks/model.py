@@ -12,8 +12,8 @@ from benchmarks.commands import crawl, pilotfish, usage
 from benchmarks.measure import TrialFailed, cpu_seconds
 from benchmarks.rounds import Trials, new_parser, run_rounds
 from benchmarks.stage import Figures, Stage, new_stage
-from pilotfish.service.estimate import Job, one_pass
-from pilotfish.targets.settings import TargetSettings
+from pilotfish.model.settings import TargetSettings
+from pilotfish.operations.estimate import Job, one_pass
 
 DOMAINS = 100
 PAGE_KB = 20

@@ -12,7 +12,7 @@ from benchmarks.measure import TrialFailed
 from benchmarks.rounds import new_parser, run_rounds
 from benchmarks.speed import HERE, install_peers
 from benchmarks.stage import ROOT, Figures, new_stage
-from pilotfish.render.chromium import NOT_INSTALLED, find_chromium
+from pilotfish.fetch.browser.chromium import NOT_INSTALLED, find_chromium
 
 
 def trial(options: Namespace, site: str, crawler: str) -> Figures:

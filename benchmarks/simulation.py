@@ -13,18 +13,17 @@ from statistics import median
 from benchmarks.measure import TrialFailed
 from benchmarks.rounds import new_parser, run_rounds
 from benchmarks.stage import Figures
-from pilotfish.engine.fleet import Fleet
-from pilotfish.local.azurite import FREE_PORTS, running_azurite
-from pilotfish.local.azurite_install import install_azurite
-from pilotfish.pilot.plan import plan_tick
-from pilotfish.pilot.tick import tick
+from pilotfish.context import Fleet
+from pilotfish.entry.host.azurite import FREE_PORTS, install_azurite, running_azurite
+from pilotfish.fleet.assignment import plan_tick
+from pilotfish.fleet.tick import tick
+from pilotfish.monitor.schedule import next_due
 from pilotfish.runtime.settings import Settings
-from pilotfish.state.crawl_messages import CrawlMessage, crawl_queue
-from pilotfish.state.registry import NEVER, Control, Domain, Instance, heartbeat, new_domain
 from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.names import place_for
+from pilotfish.storage.records.crawl_messages import CrawlMessage, crawl_queue
+from pilotfish.storage.records.registry import NEVER, Control, Domain, Instance, heartbeat, new_domain
 from pilotfish.storage.tables import Write
-from pilotfish.watch.schedule import next_due
 
 TICK, LEASE = Settings.tick, Settings.lease
 SCHEDULES = (300, 900, 3600, 86_400)

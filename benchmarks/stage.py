@@ -18,8 +18,7 @@ import trustme
 from benchmarks.contents import CONTENTS
 from benchmarks.measure import Cost, Running, TrialFailed, cpu_seconds, measure
 from benchmarks.web import ROBOTS, address
-from pilotfish.local.azurite import FREE_PORTS, running_azurite
-from pilotfish.local.azurite_install import install_azurite
+from pilotfish.entry.host.azurite import FREE_PORTS, install_azurite, running_azurite
 from pilotfish.storage.azure.connection import MAIN_SETTING, Connection
 from pilotfish.storage.locations import Location
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from benchmarks.measure import TrialFailed
 from benchmarks.rounds import new_parser, run_rounds
 from benchmarks.stage import Figures, new_stage
-from pilotfish.api.handlers import Handlers
-from pilotfish.engine.fleet import Fleet
-from pilotfish.state.watch_index import Card
+from pilotfish.context import Fleet
+from pilotfish.entry.http.handlers import Handlers
+from pilotfish.storage.records.watch_index import Card
 
 
 def run(options: Namespace, domains: int) -> Figures:

@@ -104,8 +104,7 @@ def listen(stack: ExitStack, handler: type[Handler]) -> int:
 
 def start_azurite(stack: ExitStack, folder: Path) -> dict[str, str]:
     """Returns the setting that leads commands to it."""
-    from pilotfish.local.azurite import FREE_PORTS, running_azurite
-    from pilotfish.local.azurite_install import install_azurite
+    from pilotfish.entry.host.azurite import FREE_PORTS, install_azurite, running_azurite
 
     azurite = stack.enter_context(running_azurite(install_azurite(print), folder, FREE_PORTS))
     return {"AzureWebJobsStorage": azurite.connection_string()}

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pilotfish.client import Client, StoredPage, connect, scrape
+    from pilotfish.entry.client import Client, StoredPage, connect, scrape
     from pilotfish.extract.page import Page
     from pilotfish.runtime.errors import InputError, PilotfishError
 
@@ -18,7 +18,7 @@ if not TYPE_CHECKING:  # a type checker would take it to mean that every name ex
         """Names load on first use: the function app imports this package, and cold starts are billed."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'client')}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'entry.client')}"), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -1,3 +1,3 @@
-from pilotfish.cli.main import main
+from pilotfish.entry.cli.main import main
 
 main()

@@ -162,7 +162,7 @@ def test_the_wheel_holds_every_file_and_its_own_host_json(tmp_path):
         wheel.extractall(site)
     assert package_files(ROOT) <= package_files(site.parent)
     assert (site / "pilotfish/host.json").read_bytes() == (ROOT / "host.json").read_bytes()
-    code = "import pilotfish.local.host_settings as m; m.read_host_json(); print(m.__file__)"
+    code = "import pilotfish.entry.host.settings as m; m.read_host_json(); print(m.__file__)"
     printed = subprocess.run(
         [sys.executable, "-c", code], cwd=site, check=True, capture_output=True, text=True
     )

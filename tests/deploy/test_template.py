@@ -5,9 +5,9 @@ import subprocess
 import pytest
 
 from infra.publish import OUTPUTS
-from pilotfish.functions.app import build_app
-from pilotfish.local.bindings import functions_of
-from pilotfish.local.host_settings import read_host_json
+from pilotfish.entry.functions.app import build_app
+from pilotfish.entry.host.bindings import functions_of
+from pilotfish.entry.host.settings import read_host_json
 from pilotfish.runtime.settings import SETTING_NAMES, Settings
 from tests.deploy.project import ROOT, read_json, worker_python
 

@@ -2,7 +2,7 @@
 
 import json
 
-from pilotfish.extract.content import main_content
+from pilotfish.extract.content.main_content import main_content
 from pilotfish.extract.page import Page
 
 URL = "http://a.test/d/p.html"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pilotfish.extract.content import Content, main_content
+from pilotfish.extract.content.main_content import Content, main_content
 from pilotfish.extract.page import Page
 from tests.extract.articles import CLUTTER, FIRST, LAST, POST, article, in_an_article
 from tests.extract.pages import html_page, markdown_of

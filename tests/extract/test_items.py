@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from pilotfish.extract.errors import TemplateError
+from pilotfish.extract.limits import TemplateError
 from pilotfish.extract.page import Page
-from pilotfish.extract.templates import parse_template
+from pilotfish.extract.templates.toml import parse_template
 from pilotfish.runtime.errors import InputError
 
 CARDS = """

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from pilotfish.extract.page import Page
-from pilotfish.extract.templates import parse_template
+from pilotfish.extract.templates.toml import parse_template
 
 
 def read(script, path="Product.offers.price", kind='type="price"', at="/teapot"):

@@ -8,8 +8,8 @@ import pytest
 
 from pilotfish.extract.document import ParseError
 from pilotfish.extract.page import Page
-from pilotfish.extract.templates import TemplateError, parse_template
-from pilotfish.watch.compare import compared_content
+from pilotfish.extract.templates.toml import TemplateError, parse_template
+from pilotfish.monitor.compare import compared_content
 from tests.extract.bombs import HTML, STRAY_END_TAGS, outcome
 from tests.extract.pages import markdown_of
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from pilotfish.extract import patterns
-from pilotfish.extract.templates import TemplateError, parse_template
-from pilotfish.watch.compare import compared_content
+from pilotfish.extract.templates.toml import TemplateError, parse_template
+from pilotfish.monitor.compare import compared_content
 from tests.extract.pages import html_page
 
 
@@ -26,8 +26,9 @@ def test_a_runaway_regex_is_stopped(monkeypatch):
 
 def test_imports_are_light():
     code = (
-        "import sys, pilotfish.watch.conditions, pilotfish.watch.compare, pilotfish.extract.content, "
-        "pilotfish.extract.python_templates; print(*sys.modules)"
+        "import sys, pilotfish.monitor.conditions, pilotfish.monitor.compare, "
+        "pilotfish.extract.content.main_content, "
+        "pilotfish.extract.templates.python; print(*sys.modules)"
     )
     output = subprocess.check_output(
         [sys.executable, "-c", f"import sys; sys.path[:0] = {sys.path!r}; {code}"]

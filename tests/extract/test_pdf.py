@@ -1,12 +1,12 @@
 import pytest
 
-from pilotfish.extract.content import main_content
+from pilotfish.extract.content.main_content import main_content
 from pilotfish.extract.document import ParseError, is_quick, read_document
 from pilotfish.extract.page import Page
-from pilotfish.extract.templates import parse_template
+from pilotfish.extract.templates.toml import parse_template
+from pilotfish.monitor.compare import compared_content
 from pilotfish.runtime import workers
 from pilotfish.urls.url import parse_url
-from pilotfish.watch.compare import compared_content
 from tests.support import pdfs
 
 URL = "http://a.test/list.pdf"

@@ -1,6 +1,6 @@
 import pytest
 
-from pilotfish.extract.templates import parse_template
+from pilotfish.extract.templates.toml import parse_template
 from tests.extract.pages import html_page
 
 

@@ -3,8 +3,8 @@ from random import Random
 
 import pytest
 
-from pilotfish.extract.errors import TemplateError
-from pilotfish.extract.product import product_template
+from pilotfish.extract.limits import TemplateError
+from pilotfish.extract.products.template import product_template
 from tests.extract import shop
 from tests.extract.pages import html_page
 from tests.extract.shop import ld, offer, product

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from pilotfish.extract import python_templates
-from pilotfish.extract.python_templates import load_python_template
-from pilotfish.extract.templates import OutputBlob, OutputRow, TemplateError
+from pilotfish.extract.templates import python as python_templates
+from pilotfish.extract.templates.python import load_python_template
+from pilotfish.extract.templates.toml import OutputBlob, OutputRow, TemplateError
 from pilotfish.runtime.errors import InputError
 from tests.extract.pages import html_page
 

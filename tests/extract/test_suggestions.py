@@ -1,7 +1,7 @@
 import pytest
 
-from pilotfish.extract.suggestions import suggest_selectors
-from pilotfish.watch.compare import compared_content
+from pilotfish.extract.templates.suggestions import suggest_selectors
+from pilotfish.monitor.compare import compared_content
 from tests.extract.pages import html_page, json_page
 
 

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pilotfish.extract.page import Page, needs_javascript
-from pilotfish.extract.templates import TemplateError, parse_template
+from pilotfish.extract.templates.toml import TemplateError, parse_template
 from pilotfish.extract.values import read_date, read_number, read_price
+from pilotfish.model.conditions import parse_condition
+from pilotfish.model.patterns import check_selector, compile_regex
+from pilotfish.monitor.compare import compared_content, readable_diff
 from pilotfish.runtime.errors import InputError
-from pilotfish.targets.conditions import parse_condition
-from pilotfish.targets.patterns import check_selector, compile_regex
-from pilotfish.watch.compare import compared_content, readable_diff
 from tests.extract.pages import URL, markdown_of
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pilotfish.extract.templates import parse_template
+from pilotfish.extract.templates.toml import parse_template
 from pilotfish.runtime.errors import InputError
 from tests.extract.pages import html_page, json_page
 

@@ -3,7 +3,7 @@ from ipaddress import ip_network
 import pytest
 
 from pilotfish.notify.sender import Sender
-from pilotfish.state.alert import Alert
+from pilotfish.storage.records.alerts import Alert
 from pilotfish.urls.guard import Guard
 from tests.support.web import Web
 

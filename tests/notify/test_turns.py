@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from pilotfish.notify.turns import Turns
 from pilotfish.runtime.logs import warn
-from pilotfish.state.alert import Alert
+from pilotfish.storage.records.alerts import Alert
 from tests.support.rig import Rig
 from tests.support.waiting import wait_until
 

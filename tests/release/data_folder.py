@@ -9,7 +9,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from tests.cli.running import COMMAND
+from tests.entry.cli.running import COMMAND
 from tests.release.folder_sites import BEHIND_LOGIN, LISTING, PICTURED, PRODUCT, RENDERED
 
 ARCHIVE = Path(__file__).with_name("data_folder.tar.xz")

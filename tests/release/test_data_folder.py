@@ -13,9 +13,9 @@ from urllib.request import urlopen
 import pytest
 
 import pilotfish
-from pilotfish.render.chromium import find_chromium
-from tests.cli.running import Cli
+from pilotfish.fetch.browser.chromium import find_chromium
 from tests.deploy.project import absent
+from tests.entry.cli.running import Cli
 from tests.release import sites
 from tests.release.answers import as_released
 from tests.release.data_folder import DAYS_LATER, WRITTEN_AT, readings, records, set_clock, unpack

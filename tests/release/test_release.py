@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import pilotfish
-from tests.cli.running import Cli
+from tests.entry.cli.running import Cli
 from tests.release import sites
 from tests.release.answers import as_released
 from tests.release.dump import load

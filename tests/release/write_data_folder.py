@@ -1,6 +1,7 @@
 """Writes data_folder.tar.xz and data_folder.json by running the commands of release 1c1f864.
 
-It must run at that commit. Copy it, data_folder.py and folder_sites.py into tests/release/ of a checkout:
+It must run at that commit. Copy it, data_folder.py and folder_sites.py, as they were when the fixture was
+added, into tests/release/ of a checkout:
 
 PYTHONPATH=shared python -m tests.release.write_data_folder
 """

@@ -1,6 +1,6 @@
 import pytest
 
-from pilotfish.engine.fleet import Fleet
+from pilotfish.context import Fleet
 from tests.support.fault_proxy import FaultProxy
 from tests.support.stores import location_of
 

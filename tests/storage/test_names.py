@@ -3,8 +3,8 @@ import re
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from pilotfish.state.registry import domain_key
 from pilotfish.storage.names import blob_name, place_for
+from pilotfish.storage.records.registry import domain_key
 from pilotfish.storage.values import check_key
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)

@@ -15,8 +15,8 @@ from urllib.parse import urlencode
 
 import pytest
 
-from pilotfish.local import azurite
-from pilotfish.local.azurite_install import install_azurite
+from pilotfish.entry.host import azurite
+from pilotfish.entry.host.azurite import install_azurite
 from pilotfish.storage.azure.connection import EMULATOR_ACCOUNT, EMULATOR_KEY
 
 # They are passed in one environment variable, which Windows limits to 32,767 characters.

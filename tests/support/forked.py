@@ -16,8 +16,9 @@ from pathlib import Path
 
 COMMAND = [sys.executable, "-m", "pilotfish"]
 _IMPORTED = (
-    "cli.crawl cli.crawl_run cli.edit cli.export cli.preview cli.serve cli.show cli.status cli.targets "
-    "engine.crawler local.http_server storage.azure.account storage.sqlite.account"
+    "entry.cli.crawl entry.cli.edit entry.cli.export entry.cli.pages entry.cli.preview entry.cli.serve "
+    "entry.cli.status entry.cli.targets entry.host.http_server crawl.crawler storage.azure.account "
+    "storage.sqlite.account"
 )
 
 
@@ -102,7 +103,7 @@ def _serve():
 
 def _run(folder, arguments, cwd, env, streams):
     """Forks again, so that a parent can tell how the command ended."""
-    from pilotfish.cli.main import main
+    from pilotfish.entry.cli.main import main
 
     if child := os.fork():
         with suppress(OSError):

@@ -2,13 +2,23 @@
 
 # What each worker starts with. Tests that mostly wait run beside tests that mostly compute.
 FIRST = (
-    ("tests/fleet/test_chaos.py", "tests/extract/test_limits.py", "tests/engine/test_python_docs.py"),
-    ("tests/engine/test_outages.py", "tests/examples/", "tests/importers/test_real_files.py"),
-    ("tests/fleet/", "tests/storage/sqlite/test_faults.py", "tests/cli/test_health.py"),
-    ("tests/dashboard/",),
-    ("tests/api/test_openapi.py", "tests/engine/test_large_sitemaps.py", "tests/functions/", "tests/deploy/"),
+    ("tests/system/test_chaos.py", "tests/extract/test_limits.py", "tests/crawl/test_python_docs.py"),
+    ("tests/crawl/test_outages.py", "tests/examples/", "tests/operations/importers/test_real_files.py"),
+    ("tests/system/", "tests/storage/sqlite/test_faults.py", "tests/entry/cli/test_health.py"),
+    ("tests/entry/dashboard/",),
+    (
+        "tests/entry/http/test_openapi.py",
+        "tests/crawl/test_large_sitemaps.py",
+        "tests/entry/functions/",
+        "tests/deploy/",
+    ),
     # The first two share fixed ports, so in two workers they would wait for each other.
-    ("tests/release/", "tests/backup/test_release.py", "tests/render/", "tests/logins/test_rendered.py"),
+    (
+        "tests/release/",
+        "tests/operations/backup/test_release.py",
+        "tests/fetch/browser/",
+        "tests/fetch/logins/test_rendered.py",
+    ),
 )
 
 

@@ -7,13 +7,13 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from pilotfish.engine.fleet import Fleet
-from pilotfish.local.instance import running_instance
-from pilotfish.proxies.lists import read_proxy_list
-from pilotfish.service.pages import page_story
-from pilotfish.service.status import fleet_status
-from pilotfish.service.targets import add_targets
-from pilotfish.targets.validate import validate_target
+from pilotfish.context import Fleet
+from pilotfish.entry.host.instance import running_instance
+from pilotfish.lists.proxies import read_proxy_list
+from pilotfish.model.validate import validate_target
+from pilotfish.operations.pages import page_story
+from pilotfish.operations.status import fleet_status
+from pilotfish.operations.targets import add_targets
 from pilotfish.urls.url import parse_url
 from tests.support import forked
 from tests.support.stores import location_of, settings_for
@@ -59,7 +59,7 @@ class Rig(ExitStack):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PILOTFISH_")}
         environment |= self.environment(instance)
         environment |= {**settings_for(storage or self.storage), "PYTHONPATH": str(SHARED)}
-        with_prelude = [sys.executable, "-c", f"{prelude}\nfrom pilotfish.cli.main import main\nmain()"]
+        with_prelude = [sys.executable, "-c", f"{prelude}\nfrom pilotfish.entry.cli.main import main\nmain()"]
         command, log = with_prelude if prelude else forked.COMMAND, self.folder / f"{instance}.log"
         process = forked.start([*command, "serve", "-v"], self.folder, environment, log, log)
         self.callback(process.wait)

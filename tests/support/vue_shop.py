@@ -7,7 +7,7 @@ from functools import cache
 
 from filelock import FileLock
 
-from pilotfish.local.azurite_install import cache_folder
+from pilotfish.entry.host.azurite import cache_folder
 from tests.deploy.project import find_npm
 from tests.support.web import Reply, Web
 

@@ -1,12 +1,17 @@
 """Which encoding a body is in: BOM, then header, then the document's own word, then a guess."""
 
+import codecs
 import re
 from functools import lru_cache
 from itertools import islice
+from urllib.parse import quote
 
+import webencodings  # type: ignore[import-untyped]
 from w3lib.encoding import read_bom, to_unicode
 
-from pilotfish.extract.encodings import encoding_named
+_NON_ASCII_RUN = re.compile(r"[^\x00-\x7f]+|[\x0e\x0f\x1b]")
+_PRINTABLE_ASCII = bytes(range(0x21, 0x7F)).translate(None, b"\"#'<>")
+
 
 MAX_META_OFFSET = 256 * 1024
 
@@ -24,6 +29,36 @@ _WESTERN_SIGNS = re.compile(
     rb"(?<!\S)(?:[\x80-\xbf\xd7]{1,2}(?!\S)|(?:\xab\xa0?|\xb5)(?=[A-Za-z]))"
     rb"|(?<=[a-z])\xa0?\xbb(?!\S)|(?<=[aeou])\xef(?=[a-z])"
 )
+
+
+def encoding_named(label: str) -> str | None:
+    """The standard, lower-case name of the encoding that a label stands for."""
+    encoding = webencodings.lookup(label) if label.isascii() else None
+    return str(encoding.name) if encoding else None
+
+
+def encode_query(query: str, encoding: str) -> str:
+    """Escape the non-ASCII part of a query as a browser does on a page in this encoding."""
+    if encoding in ("utf-8", "utf-16le", "utf-16be", "replacement"):
+        return query
+    return _NON_ASCII_RUN.sub(lambda run: _encode_run(run[0], encoding), query)
+
+
+def _encode_run(run: str, encoding: str) -> str:
+    if encoding == "iso-2022-jp":
+        run = re.sub("[\x0e\x0f\x1b]", "\ufffd", run)
+    codec = webencodings.lookup(encoding).codec_info
+    # Python maps U+E5E5 in gb18030, which the web does not.
+    pieces = [codec.encode(piece, "pilotfish-query")[0] for piece in run.split("\ue5e5")]
+    return quote(b"%26%2358853%3B".join(pieces), _PRINTABLE_ASCII)
+
+
+def _escape_as_reference(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return "".join(f"%26%23{ord(c)}%3B" for c in error.object[error.start : error.end]), error.end
+
+
+codecs.register_error("pilotfish-query", _escape_as_reference)
 
 
 def decode_body(body: bytes, content_type: str) -> tuple[str, str]:

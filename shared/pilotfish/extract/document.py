@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from pilotfish.extract.directives import parse_refresh, robots_directives
 from pilotfish.extract.feeds import FeedEntry, read_feed
-from pilotfish.extract.html import parse_html, read_html
+from pilotfish.extract.html.parser import parse_html, read_html
+from pilotfish.extract.html.quick import is_quick_base, is_quick_html
 from pilotfish.extract.kinds import Kind, kind_of
 from pilotfish.extract.limits import (
     MAX_REFRESH_SECONDS,
@@ -17,7 +18,6 @@ from pilotfish.extract.limits import (
 )
 from pilotfish.extract.links import Links, PackedLinks, unpack_links
 from pilotfish.extract.pdf import is_small_pdf, read_pdf
-from pilotfish.extract.quick import is_quick_base, is_quick_html
 from pilotfish.extract.sitemaps import GZIP_MAGIC, gunzip, read_sitemap
 from pilotfish.extract.views import View, view_of
 from pilotfish.runtime import worker_main

@@ -1,4 +1,4 @@
-"""How much the parsers take on, and the error that they raise beyond it."""
+"""How much the parsers take on, and the errors of a page or a template that cannot be read."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -40,3 +40,7 @@ def parse_in_worker(function: Callable[..., _T], *args: object, seconds: float =
         return workers.call(function, *args, seconds=seconds)
     except workers.WorkerKilled as error:
         raise ParseError(f"reading it {error}") from None
+
+
+class TemplateError(PilotfishError):
+    """Extraction failed on this page. Other pages may still work."""

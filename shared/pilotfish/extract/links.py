@@ -4,7 +4,7 @@ import gzip
 import io
 from collections import defaultdict
 
-from pilotfish.extract.encodings import encode_query
+from pilotfish.extract.charset import encode_query
 from pilotfish.extract.limits import (
     MAX_LINK_CHARACTERS,
     MAX_LINK_MENTIONS,

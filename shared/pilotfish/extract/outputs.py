@@ -16,7 +16,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from pilotfish.extract.errors import TemplateError
+from pilotfish.extract.limits import TemplateError
 
 FIELD_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 FIELD_NAME_RULE = "up to 64 ASCII letters, digits and underscores, not starting with a digit"

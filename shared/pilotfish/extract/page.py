@@ -16,20 +16,20 @@ from pilotfish.extract.document import (
     parse_html,
     read_document,
 )
-from pilotfish.extract.json_ld import JsonObject, read_json_ld
+from pilotfish.extract.html.json_ld import JsonObject, read_json_ld
+from pilotfish.extract.html.text import normalise_text, shown_text, visible_text
 from pilotfish.extract.limits import XPATH_SECONDS, html_seconds, parse_in_worker
 from pilotfish.extract.outputs import Outputs
 from pilotfish.extract.patterns import json_matches
 from pilotfish.extract.pdf import Pdf, is_pdf, read_pdf
-from pilotfish.extract.text import normalise_text, shown_text, visible_text
+from pilotfish.model.patterns import XPATH, check_css, is_xpath
 from pilotfish.runtime.errors import InputError
-from pilotfish.targets.patterns import XPATH, check_css, is_xpath
 from pilotfish.urls.url import InvalidUrl, parse_url
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-    from pilotfish.extract.xpath import HtmlMirror
+    from pilotfish.extract.html.xpath import HtmlMirror
 
 _T = TypeVar("_T")
 _SMALL_BYTES = 256 * 1024
@@ -132,7 +132,7 @@ class Page:
         """As `css`, or after `xpath:` what an XPath finds: elements, or text such as an attribute's."""
         if not is_xpath(selector):
             return [*self.css(selector)]
-        from pilotfish.extract.xpath import find_in_xml
+        from pilotfish.extract.html.xpath import find_in_xml
 
         path = selector.removeprefix(XPATH)
         if self.kind in ("feed", "sitemap") or (self.kind == "other" and self._is_xml()):
@@ -179,7 +179,7 @@ class Page:
 
     @_lazy
     def _mirror(self) -> HtmlMirror:
-        from pilotfish.extract.xpath import HtmlMirror
+        from pilotfish.extract.html.xpath import HtmlMirror
 
         assert self.tree.root is not None
         return HtmlMirror(self.tree.root)

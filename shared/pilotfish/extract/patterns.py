@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from pilotfish.extract.errors import TemplateError
-from pilotfish.targets.patterns import compile_json_path, compile_regex
+from pilotfish.extract.limits import TemplateError
+from pilotfish.model.patterns import compile_json_path, compile_regex
 
 # The library's clock counts every thread, so regexes keep the GIL (concurrent=False) and are not charged
 # for their neighbours' work.

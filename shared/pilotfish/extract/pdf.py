@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pilotfish.extract.charset import media_type
+from pilotfish.extract.html.text import normalise_text
 from pilotfish.extract.limits import MAX_TITLE_LENGTH, MIB, READ_SECONDS, ParseError, parse_in_worker
-from pilotfish.extract.text import normalise_text
 
 MAX_PDF_CHARACTERS = 8_000_000
 

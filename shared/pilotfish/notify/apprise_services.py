@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
+from pilotfish.model.addresses import load_service
 from pilotfish.notify.confinement import Confinement
 from pilotfish.notify.digest import summary, text_digest
-from pilotfish.notify.outcome import Outcome
+from pilotfish.notify.replies import Outcome
 from pilotfish.notify.text import clipped, defused, headline, link, tag_line
-from pilotfish.state.alert import Alert
-from pilotfish.targets.apprise_addresses import load_service
+from pilotfish.storage.records.alerts import Alert
 from pilotfish.urls.guard import Guard
 
 TIMEOUT_SECONDS = 15

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from pilotfish.notify.text import clipped, defused, headline, length, link, tag_line
-from pilotfish.state.alert import Alert
+from pilotfish.storage.records.alerts import Alert
 
 Json = dict[str, Any]
 

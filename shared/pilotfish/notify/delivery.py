@@ -8,18 +8,25 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+from pilotfish.model.addresses import mask_address
 from pilotfish.notify import digest
 from pilotfish.notify.sender import Sender
 from pilotfish.runtime.logs import warn
 from pilotfish.runtime.settings import Settings
-from pilotfish.state.alert import ALERT, Alert
-from pilotfish.state.alert_channels import GIVEN_UP_PREFIX, Alerts, held_key, hold_in, is_stopped, waiting_key
-from pilotfish.state.event_log import DeliveryState, delivery
-from pilotfish.state.registry import CHANNEL_PREFIX
 from pilotfish.storage.errors import Conflict, Missing
+from pilotfish.storage.records.alert_channels import (
+    GIVEN_UP_PREFIX,
+    Alerts,
+    held_key,
+    hold_in,
+    is_stopped,
+    waiting_key,
+)
+from pilotfish.storage.records.alerts import ALERT, Alert
+from pilotfish.storage.records.event_log import DeliveryState, delivery
+from pilotfish.storage.records.registry import CHANNEL_PREFIX
 from pilotfish.storage.tables import Row, Write, new_token, past
 from pilotfish.storage.values import fit_text, unpack
-from pilotfish.targets.addresses import mask_address
 from pilotfish.urls.guard import Guard
 
 GIVE_UP_AFTER_SECONDS = 7 * 86400

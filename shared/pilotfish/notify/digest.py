@@ -9,8 +9,8 @@ from pilotfish.notify import chat
 from pilotfish.notify.chat import Json
 from pilotfish.notify.text import clipped, defused, headline, length, link
 from pilotfish.runtime.words import counted
-from pilotfish.state.alert import Alert
-from pilotfish.state.alert_channels import alert_id
+from pilotfish.storage.records.alert_channels import alert_id
+from pilotfish.storage.records.alerts import Alert
 
 MAX_ALERTS = 1000
 WEBHOOK_BYTES, QUEUE_BYTES = 500_000, 60_000

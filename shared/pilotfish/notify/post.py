@@ -11,10 +11,10 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
+from pilotfish.model.given_url import basic_authorization
 from pilotfish.notify.confinement import Confinement
 from pilotfish.notify.replies import Reply
 from pilotfish.runtime.errors import InputError, PilotfishError
-from pilotfish.targets.given_url import basic_authorization
 from pilotfish.urls.guard import Guard
 from pilotfish.urls.url import parse_url
 

@@ -1,17 +1,26 @@
-"""What a webhook's reply means: delivered, wait, try again, or give up."""
+"""How an attempt at delivery ended: delivered, wait, try again, or give up."""
 
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from pilotfish.notify.outcome import Outcome
 from pilotfish.runtime.retry_after import retry_after_seconds
 
 MAX_WAIT = 86_400.0
 _PASSING_REFUSALS = (408, 409, 423, 425, 429)
 # What each kind of address answers once it is deleted or revoked. A plain webhook's 404 may be a deployment.
 _GONE = {"discord": (401, 404), "slack": (403, 404, 410), "teams": (404, 410), "webhook": (410,)}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    sent: int  # how many of the given alerts, from the front, were delivered
+    wait: float = 0  # seconds before the address may be used again; not an error
+    error: str | None = None  # never holds the address
+    permanent: bool = False  # trying again cannot help
+    gone: bool = False  # the address no longer exists, so it will take no other alert either
 
 
 class Reply(NamedTuple):

@@ -1,28 +1,28 @@
 """One attempt to deliver alerts to one address. Retrying and waiting are the caller's."""
 
+import hashlib
+import hmac
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from pilotfish.model.addresses import Destination, destination_of
+from pilotfish.model.secrets import resolve_secrets
 from pilotfish.notify import digest
 from pilotfish.notify.chat import Json, discord_message, slack_message, teams_message
-from pilotfish.notify.outcome import Outcome
 from pilotfish.notify.post import post
-from pilotfish.notify.replies import outcome_of
-from pilotfish.notify.signature import KEY_SETTING, signature_headers
+from pilotfish.notify.replies import Outcome, outcome_of
 from pilotfish.runtime.errors import InputError, PilotfishError
-from pilotfish.state.alert import Alert
-from pilotfish.targets.addresses import Destination, destination_of
-from pilotfish.targets.secrets import resolve_secrets
+from pilotfish.storage.records.alerts import Alert
 from pilotfish.urls.guard import Guard
-
-__all__ = ["Outcome", "Sender"]
 
 _CHATS = {"discord": discord_message, "slack": slack_message, "teams": teams_message}
 _DIGESTS = {"discord": digest.discord_digest, "slack": digest.slack_digest, "teams": digest.teams_digest}
 _PAUSES = {"slack": 1.0, "teams": 0.25}  # their stated rates, which no header announces
+
+KEY_SETTING = "PILOTFISH_WEBHOOK_KEY"
 
 
 class Sender:
@@ -96,3 +96,10 @@ def _confirmed(address: str) -> str:
     parts = urlsplit(address)
     query = [pair for pair in parts.query.split("&") if pair and not pair.startswith("wait=")]
     return parts._replace(query="&".join([*query, "wait=true"])).geturl()
+
+
+def signature_headers(key: str, body: bytes, now: float) -> dict[str, str]:
+    """The time is signed too, so that a receiver can refuse a replay."""
+    timestamp = str(int(now))
+    digest = hmac.new(key.encode(), timestamp.encode() + b"." + body, hashlib.sha256).hexdigest()
+    return {"X-Pilotfish-Timestamp": timestamp, "X-Pilotfish-Signature": f"sha256={digest}"}

@@ -2,7 +2,7 @@
 
 import re
 
-from pilotfish.state.alert import Alert
+from pilotfish.storage.records.alerts import Alert
 
 _ZERO_WIDTH = "\u200b"
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -2,7 +2,8 @@
 
 import errno
 import os
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, suppress
 
 NO_FILES = "this process is out of open files (ulimit -n)"
 NO_MEMORY = "this machine is out of memory"
@@ -16,6 +17,9 @@ _CAUSES = {
     "EDQUOT": _NO_DISK,
 }
 _SPARE_FILES = 4  # the call that failed may have closed a few since
+
+_WANTED = 10_240  # the most that macOS grants
+_ON_WINDOWS = 8192  # the C runtime's limit
 
 
 class LocalFault(Exception):
@@ -52,3 +56,22 @@ def lack_of_files() -> str:
     except OSError as error:
         return local_cause(error)
     return ""
+
+
+def raise_file_limit() -> int:
+    """Raises the soft limit as far as the hard one allows, and returns it."""
+    if sys.platform == "win32":
+        return _ON_WINDOWS
+    import resource
+
+    soft, hard = (
+        sys.maxsize if limit == resource.RLIM_INFINITY else limit
+        for limit in resource.getrlimit(resource.RLIMIT_NOFILE)
+    )
+    if soft < (wanted := min(hard, _WANTED)):
+        with suppress(ValueError, OSError):  # a sandbox may refuse
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (wanted, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+            )
+            return wanted
+    return soft

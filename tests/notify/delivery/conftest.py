@@ -4,11 +4,10 @@ import time
 import pytest
 
 from pilotfish.notify.delivery import Delivery
-from pilotfish.notify.sender import Sender
-from pilotfish.notify.signature import KEY_SETTING
-from pilotfish.state.crawl_messages import ALERTS_QUEUE
+from pilotfish.notify.sender import KEY_SETTING, Sender
+from pilotfish.storage.records.crawl_messages import ALERTS_QUEUE
+from tests.fleet.conftest import clock
 from tests.notify.conftest import web
-from tests.pilot.conftest import clock
 from tests.storage.conftest import faults, fleet_on, short_retries
 
 __all__ = ["clock", "faults", "short_retries", "web"]

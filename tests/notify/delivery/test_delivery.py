@@ -9,8 +9,8 @@ import pytest
 
 from pilotfish.notify.delivery import GIVE_UP_AFTER_SECONDS, MAX_BACKOFF_SECONDS
 from pilotfish.storage.errors import Unavailable
+from tests.fleet.conftest import LEASE, TICK
 from tests.notify.conftest import HOSTILE, alert
-from tests.pilot.conftest import LEASE, TICK
 from tests.support.discord import PATH, Discord
 from tests.support.fault_proxy import Fail, Hold
 from tests.support.stores import on_both_stores

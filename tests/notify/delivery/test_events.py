@@ -5,10 +5,10 @@ import time
 import pytest
 
 from pilotfish.notify.delivery import GIVE_UP_AFTER_SECONDS
-from pilotfish.service import events
+from pilotfish.operations import events
 from pilotfish.storage.tables import Write
 from pilotfish.storage.values import pack
-from tests.api.hosting import HttpHost
+from tests.entry.http.hosting import HttpHost
 from tests.notify.conftest import alert
 from tests.support.web import Reply
 

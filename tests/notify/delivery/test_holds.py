@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from pilotfish.service.events import list_events
-from pilotfish.state.hold import Hold
+from pilotfish.operations.events import list_events
+from pilotfish.storage.records.alerts import Hold
 from tests.notify.conftest import alert
 from tests.support.stores import on_both_stores
 from tests.support.web import Reply

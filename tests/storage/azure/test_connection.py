@@ -9,9 +9,8 @@ from azure.core.exceptions import ClientAuthenticationError
 from azure.storage.blob import generate_account_sas
 
 from pilotfish.runtime.errors import InputError
-from pilotfish.storage.azure.account import AzureAccount
+from pilotfish.storage.azure.account import AzureAccount, SharedTokens
 from pilotfish.storage.azure.connection import SERVICES, Connection
-from pilotfish.storage.azure.tokens import SharedTokens
 from pilotfish.storage.errors import StorageError
 from pilotfish.storage.tables import Write
 from tests.support.azurite import running_azurite

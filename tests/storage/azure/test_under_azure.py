@@ -6,7 +6,7 @@ import pytest
 from azure.data.tables import TableClient
 from azure.storage.blob import ContainerClient
 
-from tests.cli.running import Cli
+from tests.entry.cli.running import Cli
 from tests.support.azurite import finish_deleting, throttle
 from tests.support.rig import fetched, links, tree
 from tests.support.waiting import wait_until

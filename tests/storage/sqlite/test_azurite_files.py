@@ -10,12 +10,12 @@ import pytest
 from azure.storage.blob import BlobClient
 from azure.storage.queue import QueueClient
 
-from pilotfish.local.data_folder import ready_folder
+from pilotfish.entry.host.data_folder import ready_folder
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.locations import open_account
 from pilotfish.storage.tables import Write
-from tests.cli.running import Cli
+from tests.entry.cli.running import Cli
 from tests.release.data_folder import unpack
 from tests.support.azurite import azurite_on
 
@@ -24,7 +24,7 @@ KILLED_MIDWAY = """
 import os
 from pilotfish.storage.sqlite.tables import SqliteTable
 SqliteTable.submit = lambda *_: os._exit(9)
-from pilotfish.cli.main import main
+from pilotfish.entry.cli.main import main
 main()
 """
 

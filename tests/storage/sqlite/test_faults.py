@@ -19,7 +19,7 @@ from pilotfish.storage.errors import StorageError, Unusable
 from pilotfish.storage.sqlite.account import SqliteAccount
 from pilotfish.storage.sqlite.faults import DamagedBlob
 from pilotfish.storage.tables import Write
-from tests.cli.running import Cli, page_hits, site
+from tests.entry.cli.running import Cli, page_hits, site
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 

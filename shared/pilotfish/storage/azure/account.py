@@ -1,9 +1,11 @@
 """One storage account's clients."""
 
+import threading
+import time
 from functools import cached_property, lru_cache
 from typing import Any
 
-from azure.core.credentials import AzureNamedKeyCredential, AzureSasCredential
+from azure.core.credentials import AccessToken, AzureNamedKeyCredential, AzureSasCredential, TokenCredential
 from azure.core.pipeline.policies import RetryPolicy
 from azure.data.tables import TableClient, TableServiceClient
 
@@ -16,9 +18,26 @@ from pilotfish.storage.azure.queues import AzureQueues
 from pilotfish.storage.azure.tables import AzureTable
 from pilotfish.storage.azure.transport import shared_transport
 
+_RENEW_BEFORE_SECONDS = 240
+
 # Every supported Azurite accepts this version, even when started without --skipApiVersionCheck.
 _API_VERSION = "2025-01-05"
 _UNUSED_RETRIES = RetryPolicy(retry_total=0)  # or each domain's client makes its own, of 16 KB
+
+
+class SharedTokens:
+    def __init__(self, credential: TokenCredential) -> None:
+        self._credential = credential
+        self._lock = threading.Lock()
+        self._tokens: dict[tuple[object, ...], AccessToken] = {}
+
+    def get_token(self, *scopes: str, **options: Any) -> AccessToken:
+        key = (*scopes, options.get("tenant_id"), options.get("claims"))
+        with self._lock:
+            token = self._tokens.get(key)
+            if token is None or token.expires_on < time.time() + _RENEW_BEFORE_SECONDS:
+                token = self._tokens[key] = self._credential.get_token(*scopes, **options)
+            return token
 
 
 class AzureAccount(Account):
@@ -77,6 +96,5 @@ def _credential(connection: Connection) -> Any:
         return AzureNamedKeyCredential(connection.account, connection.key)
     if connection.signature:
         return AzureSasCredential(connection.signature)
-    from pilotfish.storage.azure.tokens import SharedTokens
 
     return SharedTokens(connection.token_credential())

@@ -1,1 +1,0 @@
-"""The HTTP API: its routes, their answers and their description."""

@@ -1,0 +1,79 @@
+"""A fleet's shared state, wired together once for each process."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from pilotfish.fetch.proxies.catalog import Catalog
+from pilotfish.monitor.template_library import TemplateLibrary
+from pilotfish.runtime.errors import NotFoundError
+from pilotfish.runtime.meter import Meter
+from pilotfish.runtime.settings import Settings
+from pilotfish.storage.errors import StorageError
+from pilotfish.storage.locations import Location, open_account
+from pilotfish.storage.records.alert_channels import Alerts
+from pilotfish.storage.records.event_log import EventLog
+from pilotfish.storage.records.feed_tokens import FeedTokens
+from pilotfish.storage.records.finishes import Finishes
+from pilotfish.storage.records.fleet_log import Rejects, Usage
+from pilotfish.storage.records.inbox import Inboxes
+from pilotfish.storage.records.registry import Registry
+from pilotfish.storage.records.store import LOG_TABLE, DomainStore, Store
+from pilotfish.storage.records.watch_index import WatchIndex
+
+_REPORT_EVERY_SECONDS = 5
+
+
+class Fleet:
+    def __init__(
+        self,
+        location: Location,
+        environ: Mapping[str, str],
+        *,
+        local: bool = False,
+        app_folder: Path = Path(),
+    ) -> None:
+        self.environ = environ
+        self.settings = settings = Settings.read(environ, local=local, app_folder=app_folder)
+        self.meter = Meter()
+        self.storage = open_account(location, self.meter)
+        self.store = store = Store(self.storage, settings, environ, self.meter)
+        self.queues = self.storage.queues
+        self.registry = Registry(store.shared("registry"))
+        self.inboxes = Inboxes(store, self.registry)
+        self.watches = WatchIndex(store.shared("watches"))
+        self.reach = store.shared("reach")
+        self.finishes = Finishes(store.shared("finishes"), self.registry.rows)
+        self.proxies = Catalog(store.shared("proxies"))
+        self.templates = TemplateLibrary(store.shared("templates"), settings)
+        self.usage = Usage(store.shared("usage"))
+        self.events = EventLog(store.shared("events", LOG_TABLE))
+        self.rejects = Rejects(store.shared("rejected", LOG_TABLE))
+        self.alerts = Alerts(store.shared("alerts"), self.registry.rows, self.events, self.queues, settings)
+        self.feed_tokens = FeedTokens(store.shared("alerts"))
+        self._reported_at = 0.0
+
+    def domain_store(self, name: str) -> DomainStore:
+        domain = self.registry.domain(name)
+        if domain is None:
+            raise NotFoundError(f"nothing is stored for {name}")
+        return self.store.domain(name, domain.place)
+
+    def is_full(self, rows: int) -> bool:
+        """A store that holds every row in memory crashes when that is full."""
+        return self.storage.is_in_memory and rows >= self.settings.azurite_rows
+
+    def report_usage(self, *, now: bool = False) -> None:
+        if not now and time.time() - self._reported_at < _REPORT_EVERY_SECONDS:
+            return
+        self._reported_at = time.time()
+        amounts = self.meter.drain()
+        amounts["gb_seconds"] = amounts.get("busy_seconds", 0) * self.settings.memory_mb / 1024
+        with suppress(StorageError):
+            self.usage.add(
+                self.settings.instance, amounts, max(2 * _REPORT_EVERY_SECONDS, self.settings.tick)
+            )
+            return
+        del amounts["gb_seconds"]
+        self.meter.add_all(amounts)

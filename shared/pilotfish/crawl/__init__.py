@@ -1,0 +1,1 @@
+"""Running domains under their leases: visits, their results, and checkpoints."""

@@ -1,0 +1,263 @@
+"""One request of a visit: its proxy, its permit and its pace, and what the proxy pool learns from it."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from pilotfish.crawl.frontier.domain_state import DomainState
+from pilotfish.crawl.frontier.domain_targets import DomainTargets
+from pilotfish.crawl.frontier.login_sessions import LoginSession
+from pilotfish.crawl.frontier.retry import Attempt, Verdict, may_blame_proxy, verdict_for
+from pilotfish.crawl.frontier.throttle import Throttle, Turn
+from pilotfish.crawl.pipeline.bans import BANNED, is_banned
+from pilotfish.crawl.pipeline.outcome import PageContext
+from pilotfish.crawl.resources import Resources
+from pilotfish.extract.limits import MAX_SITEMAP_BYTES
+from pilotfish.fetch.cookies import CookieJar
+from pilotfish.fetch.messages import Failure, Fault, Request, Response, Session, is_forwarded
+from pilotfish.fetch.outgoing import Outgoing, outgoing
+from pilotfish.fetch.proxies.permits import NoPermit
+from pilotfish.fetch.proxies.pool import NoProxy, Pick, WouldBlock
+from pilotfish.model.proxy import Proxy
+from pilotfish.runtime.errors import PilotfishError
+from pilotfish.runtime.local_faults import LocalFault
+from pilotfish.runtime.retry_after import retry_after_seconds
+from pilotfish.storage.records.targets import Terms
+from pilotfish.storage.records.visit import Visit
+from pilotfish.urls.guard import Guard
+from pilotfish.urls.robots import MAX_ROBOTS_BYTES
+
+_PERMIT_PATIENCE = 5.0
+_PROXY_PATIENCE = 5.0
+_PROBE_BYTES = 1024
+_VERDICTS = {
+    Fault.PROXY_DOWN: Verdict.PROXY_DOWN,
+    Fault.TRANSIENT: Verdict.DOUBTFUL,
+    Fault.PERMANENT: Verdict.ANSWERED,
+    Fault.CANCELLED: Verdict.NOT_SENT,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    attempt: Attempt
+    response: Response | None = None
+    problem: str = ""  # why there is no response, or why it is not to be believed
+    amounts: Mapping[str, float] = field(default_factory=dict)
+    no_proxy: tuple[str, float] | None = None  # why, and until when
+    sent_at: float = 0
+    is_from_site: bool = False  # the response is, and cannot be a proxy's own
+    at_fault: str = "site"  # or "proxies" or "unknown", for a failure that may mean an outage
+    request: Request | None = None
+    denied: tuple[str, ...] = ()  # names for what a rendered page did not get, perhaps for want of a login
+
+    @property
+    def cause(self) -> str:
+        return self.problem or f"HTTP {self.response.status if self.response else ''}"
+
+    @property
+    def served_by(self) -> str:
+        return self.attempt.proxy if self.attempt.verdict is Verdict.ANSWERED and self.response else ""
+
+    @property
+    def jar(self) -> str:
+        """Whose cookies went with it."""
+        return self.attempt.proxy or "direct"
+
+
+class Exchanges:
+    def __init__(
+        self,
+        resources: Resources,
+        state: DomainState,
+        targets: DomainTargets,
+        throttle: Throttle,
+        before_send: Callable[[Turn], bool],
+    ) -> None:
+        self._resources, self._pool, self._fleet = resources, resources.pool, resources.fleet
+        self._state, self._targets, self._throttle, self._before_send = state, targets, throttle, before_send
+
+    async def make(
+        self,
+        context: PageContext,
+        turn: Turn,
+        headers: Mapping[str, str],
+        held: AsyncExitStack,
+        login: LoginSession | None = None,
+        step: Outgoing | None = None,
+    ) -> Exchange:
+        """The response's body counts against the memory budget until `held` is closed.
+
+        `step` is a request of the `login` itself, in place of the page's. Raises LocalFault.
+        """
+        visit, terms = context.visit, context.terms
+        try:
+            own = outgoing(visit.url, terms, self._fleet.environ, step)
+        except PilotfishError as error:
+            return Exchange(Attempt(Verdict.ANSWERED), problem=str(error), sent_at=time.time())
+        jar = login and login.jar  # another visit may start the session afresh while a proxy is picked
+        try:
+            pick = None if terms.settings.direct else await self._pick(visit, login.proxy if login else None)
+        except NoProxy as error:
+            return Exchange(Attempt(Verdict.NOT_SENT), no_proxy=(str(error), error.until))
+        if login and not (login.jar is jar and login.keeps_to(pick.proxy.id if pick else "")):
+            if pick and pick.probing:
+                await self._resources.storage_threads(self._pool.report_unused, pick)
+            return Exchange(Attempt(Verdict.NOT_SENT))
+
+        works = pick is not None and self._pool.worked_recently(pick.proxy)
+        has_other_proxies = pick is not None and not login and may_blame_proxy(visit, len(self._pool), works)
+        patience = self._patience(context, has_other_proxies)
+        request = self._request(visit, own, headers, pick.proxy if pick else None, patience)
+        if login:
+            request = replace(request, session=Session(request.session.proxy, login.jar))
+        before_send = partial(self._before_send, turn)
+        fetch = partial(held.enter_async_context, self._resources.downloader.fetch(request, before_send))
+        if pick is None:
+            return await self._judge(visit, terms, turn, await fetch(), request)
+
+        proxy, asked_at = pick.proxy, time.monotonic()
+        reply: Response | Failure = Failure(Fault.CANCELLED, "", 0)
+        with suppress(NoPermit):
+            async with self._resources.permits.borrowed(proxy, _PERMIT_PATIENCE):
+                reply = await fetch()
+        waited = {"time.permit": time.monotonic() - asked_at - reply.seconds} if proxy.limit else {}
+        try:
+            exchange = await self._judge(visit, terms, turn, reply, request)
+        except LocalFault:
+            if pick.probing:
+                await self._resources.storage_threads(self._pool.report_unused, pick)
+            raise
+        await self._tell_pool(pick, visit, exchange)
+        traffic = {name: amount for name, amount in exchange.amounts.items() if name != "time.network"}
+        self._fleet.meter.add_all(traffic, f"proxy.{proxy.id}.")
+        attempt = Attempt(
+            exchange.attempt.verdict, proxy.id, len(self._pool), works, proxy.id in self._state.stats.proven
+        )
+        return replace(exchange, attempt=attempt, amounts={**exchange.amounts, **waited})
+
+    def _patience(self, context: PageContext, has_other_proxies: bool) -> float | None:
+        """How soon a reply must begin, where it is cheap to find out otherwise."""
+        if context.visit.kind == "probe":
+            return self._state.breakers.probe_patience(context.visit.origin, time.time())
+        if has_other_proxies:
+            totals = self._state.stats.totals
+            return max(_PROXY_PATIENCE, 4 * totals.get("seconds", 0) / max(1, totals.get("requests", 0)))
+        return context.patience
+
+    async def _pick(self, visit: Visit, pinned: str | None) -> Pick | None:
+        stats = self._state.stats
+        preferred = stats.proven[::-1] if visit.refused_by or visit.doubts else [visit.cookie_proxy]
+        pick = partial(
+            self._pool.pick,
+            refused=stats.refused,
+            tried=visit.tried,
+            refused_by=visit.refused_by,
+            preferred=preferred,
+            pinned=pinned,
+        )
+        try:
+            return pick(may_block=False)
+        except WouldBlock:
+            return await self._resources.storage_threads(pick)
+
+    def _request(
+        self,
+        visit: Visit,
+        own: Outgoing,
+        headers: Mapping[str, str],
+        proxy: Proxy | None,
+        patience: float | None,
+    ) -> Request:
+        settings, trusted, jars = self._fleet.settings, self._targets.trusted_hosts, self._state.jars
+        guard = Guard(
+            settings.allow_networks, trusted | {proxy.host} if proxy and settings.local else trusted
+        )
+        if (name := proxy.id if proxy else "") not in jars:
+            jars[name] = CookieJar()
+        truncate_at = {"robots": MAX_ROBOTS_BYTES, "probe": _PROBE_BYTES}.get(visit.kind)
+        is_sitemap = visit.kind == "sitemap" or (visit.kind == "seed" and "sitemap" in visit.url.path.lower())
+        return Request(
+            visit.url,
+            guard,
+            {**headers, **own.headers} if own.headers else headers,
+            Session(proxy, jars[name]),
+            own.method,
+            own.body,
+            truncate_at=truncate_at,
+            patience=patience,
+            most_bytes=MAX_SITEMAP_BYTES if is_sitemap else None,
+        )
+
+    async def _judge(
+        self, visit: Visit, terms: Terms, turn: Turn, reply: Response | Failure, request: Request
+    ) -> Exchange:
+        """Whose fault it is, and what it means for the domain's pace."""
+        proxy = request.session.proxy
+        response, problem, slowed, now = None, "", False, time.time()
+        if isinstance(reply, Failure):
+            if reply.fault is Fault.LOCAL:
+                raise LocalFault(reply.reason)
+            verdict, problem = _VERDICTS[reply.fault], reply.reason
+            if verdict is Verdict.NOT_SENT:
+                return Exchange(Attempt(verdict))
+            if verdict is not Verdict.PROXY_DOWN:
+                self._throttle.count_as_sent(turn, now)
+            allowed = self._resources.limits.total_seconds
+            if verdict is Verdict.DOUBTFUL and reply.seconds >= allowed - 0.1:
+                is_final = reply.began and (not proxy or visit.tried)  # a slow body may be the proxy's doing
+                verdict = Verdict.ANSWERED if is_final else verdict if reply.began else Verdict.HUNG
+                problem = f"took longer than {allowed:g} s"
+        else:
+            response, verdict, slowed = reply, verdict_for(reply.status), reply.status in (429, 503)
+            if (
+                reply.status == 500
+                and proxy
+                and "via" not in reply.headers
+                and is_forwarded(visit.url, proxy)
+            ):
+                verdict = Verdict.DOUBTFUL  # Tinyproxy's word for 502
+            if slowed:
+                wait = retry_after_seconds(reply.headers.get("retry-after"), now, reply.headers.get("date"))
+                self._throttle.slow_down(turn, wait, now)
+            pattern = terms.settings.ban_pattern
+            if pattern is not None and await self._resources.check_threads(is_banned, pattern, visit, reply):
+                verdict, problem = Verdict.LIMITED, BANNED
+            if verdict is Verdict.ANSWERED:
+                self._throttle.recover()
+        amounts = {
+            "requests": 1,
+            "seconds": reply.seconds,
+            "time.network": reply.seconds,
+            "bytes": response.wire_bytes if response else 0,
+            "failures": response is None or verdict is not Verdict.ANSWERED,
+            "rate_limits": slowed,
+        }
+        # For plain HTTP a proxy makes up a 500, 502 or 504 when it cannot reach the site.
+        is_from_site = response is not None and not (
+            is_forwarded(visit.url, proxy) and response.status in (500, 502, 504)
+        )
+        return Exchange(
+            Attempt(verdict), response, problem, amounts, None, turn.sent_at, is_from_site, request=request
+        )
+
+    async def _tell_pool(self, pick: Pick, visit: Visit, exchange: Exchange) -> None:
+        pool, verdict, domain = self._pool, exchange.attempt.verdict, self._state.domain
+        if verdict is Verdict.PROXY_DOWN:
+            tell = partial(pool.report_down, pick, exchange.problem.removeprefix("proxy: "))
+        elif verdict in (Verdict.DOUBTFUL, Verdict.HUNG):
+            tell = partial(pool.report_doubt, pick, visit.url.key, domain, exchange.cause)
+        elif exchange.response is None:
+            tell = partial(pool.report_unused, pick)
+        else:
+            was_slow = exchange.response.seconds > _PROXY_PATIENCE
+            tell = partial(
+                pool.report_success, pick, visit.url.key, domain, exchange.sent_at, was_slow=was_slow
+            )
+        # Only these can change a stored row.
+        if pick.probing or verdict is Verdict.PROXY_DOWN or pool.has_news_for(visit.url.key):
+            await self._resources.storage_threads(tell)
+        else:
+            tell()

@@ -1,0 +1,282 @@
+"""A domain's crawls: which targets share one, and how its passes start and end."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from pilotfish.crawl.frontier import cross_domain, links
+from pilotfish.crawl.frontier.domain_state import DomainState
+from pilotfish.model.labels import LABELS
+from pilotfish.model.settings import SETTING_NAMES
+from pilotfish.monitor.schedule import learned, next_check
+from pilotfish.storage.records.registry import NEVER
+from pilotfish.storage.records.targets import Crawl, Target, Terms
+from pilotfish.storage.records.visit import Visit
+from pilotfish.storage.tables import new_token
+from pilotfish.urls.url import parse_url
+
+_LINK_RULES = (
+    "robots",
+    "include",
+    "exclude",
+    "scope",
+    "sitemap",
+    "template",
+    "product",
+    "max_domains",
+    "render",
+)
+_MAY_DIFFER = (
+    "on_finish",
+    "max_pages",
+    "delay",
+    "concurrency",
+    "blobs",
+    "history",
+    "ban_pattern",
+    "method",
+    "body",
+)
+_RULES = tuple(name for name in SETTING_NAMES if name not in {*_MAY_DIFFER, *LABELS})
+
+
+def _digest(target: Target, names: Sequence[str]) -> str:
+    """Defaults are left out, so that a setting which a later version adds changes no digest."""
+    settings, usual = target.settings, type(target.settings)()
+    values = {name: value for name in names if (value := getattr(settings, name)) != getattr(usual, name)}
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+
+
+class Crawls:
+    def __init__(self, state: DomainState) -> None:
+        self._state = state
+        self._members: defaultdict[str, dict[str, Target]] = defaultdict(dict)
+        self._by_rules = {crawl.rules: crawl for crawl in state.crawls.values()}
+        self._readers: dict[str, tuple[Terms, bool]] | None = None
+        for target in state.targets.values():
+            if target.crawl:
+                self._members[target.crawl][target.key] = target
+
+    def members(self, crawl: Crawl) -> Collection[Target]:
+        return self._members[crawl.key].values()
+
+    def lead(self, crawl: Crawl) -> Target:
+        """Any member speaks for all: they have the same rules, and are paused together."""
+        return next(iter(self.members(crawl)))
+
+    def readers(self) -> dict[str, tuple[Terms, bool]]:
+        """By family, the crawls that watch or extract, and whether each is paused."""
+        if self._readers is None:
+            leads = ((crawl.family, self.lead(crawl)) for crawl in self._state.crawls.values())
+            self._readers = {family: (lead.terms, lead.is_idle) for family, lead in leads if lead.terms.reads}
+        return self._readers
+
+    def is_too_deep(self, visit: Visit) -> bool:
+        crawl = self._state.crawls.get(visit.crawl)
+        return crawl is not None and links.is_too_deep(crawl, visit.depth)
+
+    def add(self, targets: Iterable[Target], at: float) -> None:
+        """Start each target, continue it or revisit it, whichever its crawl's state calls for."""
+        groups: defaultdict[str, list[Target]] = defaultdict(list)
+        for target in targets:
+            groups[_digest(target, _RULES)].append(target)
+        for rules, group in groups.items():
+            crawl = self._crawl_for(rules, group, at)
+            known = [target for target in group if target.crawl == crawl.key]
+            newcomers = [target for target in group if target.crawl != crawl.key]
+            for target in newcomers:
+                self._join(crawl, target)
+            was_running, reach = crawl.running, (crawl.depth, crawl.max_pages, crawl.family)
+            if self._take_rules(crawl, group[0], _digest(group[0], _LINK_RULES)):
+                self.restart(crawl, self.members(crawl), at)
+            elif was_running or self._can_go_on(crawl):
+                for target in known:
+                    target.again = was_running and target.stretch != crawl.stretch
+                self._seed(crawl, newcomers)
+            elif known:
+                self.restart(crawl, group, at)
+            else:
+                crawl.started_at = at
+                self._seed(crawl, newcomers)
+            if reach != (crawl.depth, crawl.max_pages, crawl.family):  # what it finds now is no news
+                for target in self.members(crawl):
+                    target.first_pass = target.first_pass and crawl.pass_number
+                    self._state.targets.save(target)
+            self.wake(crawl, owed=True)
+
+    def tidy(self) -> None:
+        """Call after any command. A paused target leaves a crawl that goes on, and takes its links along."""
+        self._readers = None
+        for crawl in list(self._state.crawls.values()):
+            members = self.members(crawl)
+            if not all(target.is_idle for target in members):
+                for target in [target for target in members if target.is_idle]:
+                    self.leave(target)
+            if crawl.lost_member and crawl.running:  # what this pass has fetched is read from storage
+                self._forget_urls(crawl)
+                self._seed(crawl, members)
+            cross_domain.announce(self._state, crawl, self.lead(crawl))
+
+    def adopt(self, target: Target, at: float) -> Crawl:
+        """For a target at depth 0 whose template turns out to add URLs. Its own page has been fetched."""
+        target.adds_urls = True
+        crawl = self._crawl_for(_digest(target, _RULES), [target], at)
+        self._join(crawl, target)
+        self._take_rules(crawl, target, _digest(target, _LINK_RULES))
+        links.mark(self._state, crawl, Visit(target.terms.url, target.key))
+        if not crawl.running:
+            crawl.started_at = at
+        self.wake(crawl, owed=target.owed)
+        self.tidy()
+        return crawl
+
+    def host(self, guest: Target) -> None:
+        """Follow another domain's crawl, as its newest charter describes it."""
+        charter, crawl = guest.charter, self._state.crawls.get(guest.key)
+        if crawl is None:
+            crawl = Crawl(guest.key, pass_number=charter["pass"], since=charter["pass"])
+            self._join(crawl, guest)
+        self._take_rules(crawl, guest, charter["family"])
+        if charter["pass"] > crawl.pass_number:
+            crawl.pass_number = crawl.since = charter["pass"]
+            crawl.sweep = ""
+            links.restart_count(self._state, crawl)
+        crawl.started_at, guest.first_pass = charter["started_at"], charter["first_pass"]
+        self.wake(crawl, owed=True)
+
+    def leave(self, target: Target) -> None:
+        state = self._state
+        if (crawl := state.crawls.get(target.crawl)) is None:
+            return
+        if len(self.members(crawl)) > 1:
+            crawl.lost_member = True
+            state.crawls.save(crawl)
+        else:
+            cross_domain.announce(state, crawl, target, removed=True)
+            self._forget_urls(crawl)
+            self._by_rules.pop(crawl.rules, None)
+            state.crawls.discard(crawl)
+        del self._members[crawl.key][target.key]
+        target.crawl = ""
+        state.targets.save(target)
+
+    def restart(self, crawl: Crawl, targets: Collection[Target], at: float) -> None:
+        crawl.pass_number += 1
+        links.restart_count(self._state, crawl)
+        crawl.started_at = at
+        if crawl.lost_member:
+            self._forget_urls(crawl)
+            targets = self.members(crawl)
+        if len(targets) == len(self.members(crawl)):
+            crawl.since = crawl.pass_number
+        crawl.sweep = "" if crawl.stamped else None
+        # A crawl that reaches other domains never hears again of the links that they have to it.
+        if not self.lead(crawl).settings.is_watched or crawl.charter:
+            self._state.linked.forget(crawl)
+        elif crawl.since == crawl.pass_number:
+            self._state.linked.begin_pass(crawl)
+        for target in targets:
+            target.since, target.again = crawl.pass_number, False
+        self._seed(crawl, targets)
+        self.wake(crawl, owed=False)
+        cross_domain.announce(self._state, crawl, self.lead(crawl))
+
+    def finish(self, crawl: Crawl, now: float) -> None:
+        owed, members = crawl.owed, self.members(crawl)
+        crawl.running = crawl.owed = False
+        crawl.stretch += 1
+        changed = crawl.pass_number > 1 and any(map(crawl.changes.get, ("added", "changed", "gone")))
+        crawl.changes = {}
+        crawl.capped = bool(links.open_lanes(self._state, crawl))
+        lead = self.lead(crawl)
+        failures = min(target.failures for target in members)
+        crawl.rhythm = learned(lead.settings, crawl.rhythm, now, changed=changed)
+        due = next_check(lead.settings, now, failures, crawl.rhythm) if lead.role != "guest" else None
+        crawl.due = due or NEVER
+        self._state.crawls.save(crawl)
+        if again := [target for target in members if target.again]:
+            self.restart(crawl, again, now)
+            crawl.owed = owed
+
+    def wake(self, crawl: Crawl, *, owed: bool) -> None:
+        crawl.running, crawl.capped, crawl.owed = True, False, crawl.owed or owed
+        self._state.crawls.save(crawl)
+
+    def retry(self, crawl: Crawl, key: str | None, now: float) -> None:
+        """Fetch its failed pages again: all, or a target's, or one page."""
+        seeds = [target for target in self.members(crawl) if target.problem and key in (None, target.key)]
+        for target in seeds:
+            links.enqueue(self._state, crawl, replace(seed_of(target), crawl=crawl.key))
+        crawl.retried_at = now
+        is_for_all = key is None or (bool(crawl.retry) and not crawl.retry["only"])
+        crawl.retry = {"after": "", "only": [] if is_for_all else [*crawl.retry.get("only", ()), key]}
+        self.wake(crawl, owed=True)
+
+    def offer(self, crawl: Crawl, visit: Visit) -> None:
+        self._state.linked.note(crawl, [visit.url.key])
+        if links.is_new(self._state, crawl, visit.url, visit.depth):
+            links.mark(self._state, crawl, visit)
+            if visit.url.domain == self._state.domain or links.is_too_deep(crawl, visit.depth):
+                links.enqueue(self._state, crawl, visit)
+            else:
+                cross_domain.send_abroad(self._state, crawl, self.lead(crawl), visit)
+
+    def _crawl_for(self, rules: str, group: Sequence[Target], at: float) -> Crawl:
+        crawls = self._state.crawls
+        crawl = self._by_rules.get(rules)
+        keys = {target.key for target in group}
+        for key in dict.fromkeys(target.crawl for target in group if target.crawl):
+            if crawl is None and keys.issuperset(self._members[key]):  # all of its members change together
+                crawl = crawls[key]
+        crawl = crawl or Crawl(new_token(), started_at=at)
+        if crawl.rules != rules:
+            self._by_rules.pop(crawl.rules, None)
+            crawl.rules, self._by_rules[rules] = rules, crawl
+        return crawl
+
+    def _join(self, crawl: Crawl, target: Target) -> None:
+        self.leave(target)
+        self._members[crawl.key][target.key] = target
+        target.crawl, target.first_pass, target.since = crawl.key, 0, 0
+        self._state.targets.save(target)
+
+    def _take_rules(self, crawl: Crawl, target: Target, link_rules: str) -> bool:
+        """True if what the crawl has found so far no longer holds."""
+        depth, is_first = target.settings.depth, not crawl.family
+        shallower = depth is not None and (crawl.depth is None or depth < crawl.depth)
+        outdated = not is_first and (shallower or link_rules != crawl.link_rules)
+        if is_first or outdated:
+            self._forget_urls(crawl)
+        crawl.depth, crawl.link_rules = depth, link_rules
+        crawl.max_pages = max(member.settings.max_pages for member in self.members(crawl))
+        return outdated
+
+    def _can_go_on(self, crawl: Crawl) -> bool:
+        return crawl.pages < crawl.max_pages and bool(links.open_lanes(self._state, crawl))
+
+    def _forget_urls(self, crawl: Crawl) -> None:
+        state, self._readers = self._state, None
+        state.frontier.clear(crawl)
+        links.restart_count(state, crawl, knows_urls=False)
+        state.linked.forget(crawl)
+        state.pending[:] = [visit for visit in state.pending if visit.crawl != crawl.key]
+        crawl.family, crawl.sweep, crawl.lost_member = new_token()[:8], None, False
+        crawl.pages = crawl.stamped = crawl.sitemaps = crawl.deepest_mark = 0
+
+    def _seed(self, crawl: Crawl, targets: Iterable[Target]) -> None:
+        for target in targets:
+            seed = replace(seed_of(target), crawl=crawl.key)
+            self._state.linked.note(crawl, [seed.url.key])
+            links.mark(self._state, crawl, seed)
+            links.enqueue(self._state, crawl, seed)
+            if isinstance(sitemap := target.settings.sitemap, str):
+                url = parse_url(sitemap, target.url)
+                self.offer(crawl, Visit(url, target.key, crawl.key, target.url, kind="sitemap"))
+            target.stretch = crawl.stretch
+            self._state.targets.save(target)
+
+
+def seed_of(target: Target) -> Visit:
+    return Visit(target.terms.url, target.key, father=target.father, kind="seed", via=tuple(target.via))

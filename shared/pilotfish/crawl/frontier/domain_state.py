@@ -1,0 +1,152 @@
+"""All that is known of one domain, in memory, and the checkpoints that store what has changed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pilotfish.crawl.frontier.breaker import Breakers
+from pilotfish.crawl.frontier.dupefilter import HAS_ROW, Dupefilter
+from pilotfish.crawl.frontier.lanes import Frontier, ReadRows
+from pilotfish.crawl.frontier.linked_pages import LinkedPages
+from pilotfish.crawl.frontier.login_sessions import LoginSessions
+from pilotfish.crawl.frontier.robots_cache import RobotsCache
+from pilotfish.crawl.frontier.shapes import Shapes
+from pilotfish.fetch.cookies import CookieJar
+from pilotfish.runtime.settings import Settings
+from pilotfish.storage.names import warc_name
+from pilotfish.storage.records import warc
+from pilotfish.storage.records.journal import Journal
+from pilotfish.storage.records.lease import Checkpoint
+from pilotfish.storage.records.outbox import Outbox
+from pilotfish.storage.records.packed import Book, PackedList, snapshot
+from pilotfish.storage.records.pages import PageRow, Version
+from pilotfish.storage.records.store import DomainStore
+from pilotfish.storage.records.targets import CRAWL, DOMAIN_STATS, PACE, TARGET
+from pilotfish.storage.records.visit import Visit
+from pilotfish.storage.records.warc import SpooledRecord
+from pilotfish.storage.tables import Row, Write
+from pilotfish.storage.values import LimitError
+
+_MAX_JARS = 200
+
+
+class DomainState:
+    """Only its domain's task uses it. One checkpoint commits at a time, and a failed one ends its use."""
+
+    def __init__(
+        self,
+        store: DomainStore,
+        rows: Sequence[Row],
+        stats: dict[str, Any],
+        settings: Settings,
+        read: ReadRows | None = None,
+    ) -> None:
+        self.store = store
+        self.domain = store.domain
+        self.settings = settings
+        self.stats = DOMAIN_STATS.load(snapshot(stats))
+        self.pace = PACE.load(self.stats.pace)
+        self.targets = Book("~targets-", TARGET, rows)
+        self.crawls = Book("~crawls-", CRAWL, rows)
+        self.dupefilter = Dupefilter(rows)
+        self.frontier = Frontier(read or store.rows.range)
+        self.robots = RobotsCache(rows, settings.user_agent)
+        self.breakers = Breakers(rows)
+        self.linked = LinkedPages(rows)
+        self.shapes = Shapes(rows)
+        self.journal = Journal(rows, has_pages=any(self.stats.pages.values()))
+        self.outbox = Outbox(rows)
+        self._pending = PackedList("~pending-", rows)
+        self.pending = [Visit.load(stored) for stored in self._pending.stored]  # out of the frontier
+        self.active: dict[str, Visit] = {}  # being fetched or read
+        self._cookies = PackedList("~cookies-", rows)
+        self.jars = {proxy: CookieJar(stored) for proxy, stored in self._cookies.stored}
+        self.logins = LoginSessions(rows)
+        self.spent_inbox: list[str] = []
+        self.unsaved: dict[str, PageRow] = {}  # changed, and not yet committed
+        self.swept: dict[str, PageRow] = {}  # read in bulk, to spare each visit its lookup
+        self._page_writes: dict[str, Write] = {}
+        self.unsaved_listings: set[str] = set()  # the targets whose items' rows are not yet committed
+        self._item_writes: dict[str, Sequence[Write]] = {}
+        self._warc_name, self._warc_info = "", b""
+        self._warc_records: list[SpooledRecord] = []
+        self.warc_bytes = 0
+
+    @property
+    def new_pages(self) -> int:
+        """How many the next checkpoint would hold."""
+        return len(self._page_writes) or len(self._item_writes)
+
+    def has_row(self, key: str) -> bool:
+        return self.dupefilter.has(key, HAS_ROW)
+
+    def put_page(self, row: PageRow) -> None:
+        self.dupefilter.add(row.key, HAS_ROW)
+        self.swept.pop(row.key, None)
+        self.unsaved[row.key] = row
+        before, row.document = row.document, row.document_now(had_one=bool(row.document))
+        self.journal.note(row.key, before, row.document)
+        while True:
+            try:
+                self._page_writes[row.key] = row.to_write(self.domain, self.store.place)
+                return
+            except LimitError:
+                if len(row.versions) <= 2:
+                    raise
+                self.outbox.delete_blobs(row.versions.pop(0).own_blobs())
+
+    def note_lateness(self, due: float, now: float) -> None:
+        """Keeps that of the worst check in the latest round."""
+        totals = self.stats.totals
+        worst = totals.get("late.seconds", 0) if due < totals.get("late.due", 0) + 1 else 0
+        totals["late.due"], totals["late.seconds"] = due, max(worst, now - due)
+
+    def put_items(self, target: str, writes: Sequence[Write]) -> None:
+        """The target's next visit waits for their commit, since it reads them from storage."""
+        if writes:
+            self.unsaved_listings.add(target)
+            merged = {write.key: write for write in (*self._item_writes.get(target, ()), *writes)}
+            self._item_writes[target] = [*merged.values()]
+
+    def add_to_warc(self, version: Version, record: SpooledRecord) -> None:
+        if not self._warc_records:
+            self._warc_name, self._warc_info = warc_name(), warc.info_record()
+            self.warc_bytes = len(self._warc_info)
+        version.blob, version.offset, version.length = self._warc_name, self.warc_bytes, record.length
+        self._warc_records.append(record)
+        self.warc_bytes += record.length
+
+    def take_checkpoint(self) -> Checkpoint:
+        writes, moved = self.frontier.take_writes()
+        for crawl in moved:
+            if self.crawls.get(crawl.key) is crawl:
+                self.crawls.save(crawl)
+        jars = [[proxy, cookies] for proxy, jar in self.jars.copy().items() if (cookies := jar.dump())]
+        visits = (visit for visit in (*self.active.values(), *self.pending) if visit.kind != "probe")
+        writes += [
+            *self._page_writes.values(),
+            *(write for each in self._item_writes.values() for write in each),
+            *self.targets.take_writes(),
+            *self.crawls.take_writes(),
+            *self.dupefilter.take_writes(),
+            *self.robots.take_writes(),
+            *self.breakers.book.take_writes(),
+            *self.linked.take_writes(),
+            *self.shapes.take_writes(),
+            *self.outbox.take_writes(),
+            *self._pending.save(snapshot([visit.dump() for visit in visits])),
+            *self._cookies.save(jars[-_MAX_JARS:]),
+            *self.logins.take_writes(),
+            *(Write("delete", key) for key in self.spent_inbox),
+        ]
+        writes = self.journal.around(writes, sum(self.stats.pages.values()))
+        self.stats.pace = PACE.dump(self.pace)
+        stats = snapshot(DOMAIN_STATS.dump(self.stats))
+        checkpoint = Checkpoint(stats, writes, self._warc_name, self._warc_info, self._warc_records)
+        self._page_writes, self.spent_inbox, self._warc_records, self.warc_bytes = {}, [], [], 0
+        self._item_writes = {}
+        return checkpoint
+
+    def on_committed(self) -> None:
+        self.unsaved = {key: self.unsaved[key] for key in self._page_writes}
+        self.unsaved_listings = set(self._item_writes)
+        self.outbox.on_committed()

@@ -1,0 +1,338 @@
+"""A domain's targets, and what the commands in its inbox do to them."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import get_args
+
+from pilotfish.crawl.frontier.crawls import Crawls, seed_of
+from pilotfish.crawl.frontier.domain_state import DomainState
+from pilotfish.model.labels import LABELS, merge_tags
+from pilotfish.model.settings import TargetSettings
+from pilotfish.model.validate import differences, edited
+from pilotfish.storage.records import commands
+from pilotfish.storage.records.alerts import Alert, by_hold
+from pilotfish.storage.records.finishes import Finish
+from pilotfish.storage.records.inbox import INBOX_PREFIX, Command
+from pilotfish.storage.records.packed import with_prefix
+from pilotfish.storage.records.pages import PageRow
+from pilotfish.storage.records.registry import NEVER
+from pilotfish.storage.records.targets import Target
+from pilotfish.storage.records.visit import SOLO, Visit
+from pilotfish.storage.tables import Row
+from pilotfish.storage.values import unpack
+
+_REQUESTS_KEPT = 8
+_USUAL_PACE = TargetSettings().delay, TargetSettings().concurrency
+_HARMLESS = LABELS | {"delay", "concurrency"}  # changing just these is no reason to fetch anything again
+_LIKE_ADD = {"edit": "add", "check": "add"}  # taken together, so that a crawl's members change as one
+
+
+class DomainTargets:
+    def __init__(self, state: DomainState) -> None:
+        self._state = state
+        self.crawls = Crawls(state)
+        self.trusted_hosts: frozenset[str] = frozenset()
+        self._read: set[str] = set()
+        self._due: dict[
+            bool, list[tuple[float, str]]
+        ] = {}  # by whether watched: heaps, with outdated entries
+        self._readers: defaultdict[str, dict[str, Target]] = defaultdict(dict)
+        self._paces: dict[tuple[bool, str], tuple[float, int]] = {}
+        self._index()
+
+    def read_inbox(self, rows: Iterable[Row], now: float) -> list[Command]:
+        """A row stays in the inbox until the checkpoint that holds its effects."""
+        new = [row for row in with_prefix(rows, INBOX_PREFIX) if row.key not in self._read]
+        self._read.update(row.key for row in new)
+        self._state.spent_inbox += [row.key for row in new]
+        received = [command for row in new for command in unpack("Commands", row)]
+        self.apply(received, now)
+        return received
+
+    def apply(self, received: Iterable[Command], now: float) -> None:
+        changed = False
+        for kind, group in groupby(received, lambda command: _LIKE_ADD.get(command["do"], command["do"])):
+            is_asked = kind == "retry"
+            if kind == "add":
+                is_asked = self._add_all(list(group), now)
+            elif kind == "retry":
+                for command in group:
+                    self._retry(command["key"], now)
+                self._state.logins.try_again(now)
+            elif kind == "links":
+                for command in group:
+                    changed |= self._take_links(command)
+            elif kind in get_args(commands.Verb):  # and not a later version's
+                for command in group:
+                    self._manage(command["do"], command["key"], now)
+            changed |= kind != "links"
+            if is_asked:
+                self._state.breakers.start_afresh(now)
+                self._state.robots.forget_failures()
+        if changed:
+            self.crawls.tidy()
+            self._state.logins.keep_only_those_of(self._state.targets.values(), now)
+            self._index()
+
+    def pace(self) -> tuple[float, int]:
+        """The politest delay and concurrency. A bare URL states none, so it follows the others."""
+        crawls = self._state.crawls
+        paces = [
+            (pace, bare)
+            for (bare, guest), pace in self._paces.items()
+            if not guest or (guest in crawls and crawls[guest].running)
+        ]
+        stated = [pace for pace, bare in paces if not bare] or [_USUAL_PACE]
+        if len(stated) == 1:
+            return stated[0]
+        return max(delay for delay, _ in stated), min(concurrency for _, concurrency in stated)
+
+    def target_for(self, visit: Visit) -> Target | None:
+        """None if it has been removed, or has left the visit's crawl."""
+        target = self._state.targets.get(visit.target)
+        return target if target and visit.crawl in (SOLO, target.crawl) else None
+
+    def readers_of(self, page: str) -> list[Target]:
+        """The targets that watch just this page, or extract from it."""
+        return [target for target in self._readers.get(page, {}).values() if target.page == page]
+
+    def owners_of(self, row: PageRow) -> list[Target]:
+        """The targets that have reached the page. The first is the one whose reading of it counts."""
+        targets = self._state.targets
+        keys = [*(stamp.target for _, stamp in sorted(row.stamps.items())), row.key]
+        candidates = [*self.readers_of(row.key), *(targets[key] for key in keys if key in targets)]
+        return sorted(candidates, key=lambda each: (not each.terms.compares, not each.terms.reads))
+
+    def owner_of(self, row: PageRow) -> Target | None:
+        return next(iter(self.owners_of(row)), None)
+
+    def tell(self, alert: Alert, addresses: Collection[str], about: Sequence[Target]) -> None:
+        """Send an alert, with the name of the first of the targets that it is about, and the tags of all."""
+        name = (about[0].settings.name or "") if about else ""
+        tags = merge_tags(tag for target in about for tag in target.settings.tags)
+        alert = replace(alert, name=name, tags=tags, target=about[0].url if about else "")
+        for hold, those in by_hold(
+            alert.at, addresses, [each.settings for each in about if not each.is_idle]
+        ):
+            self._state.outbox.alert(alert, those, self.trusted_hosts, hold)
+
+    def expect_end(self, targets: Iterable[Target], now: float) -> None:
+        """Have their `on_finish` addresses told once the domain's work is done."""
+        for to, target in {
+            each.settings.on_finish: each for each in targets if each.settings.on_finish
+        }.items():
+            hosts, name, tags = sorted(self.trusted_hosts), target.settings.name or "", target.settings.tags
+            self._state.outbox.expect(Finish(target.url, [self._state.domain], [*to], hosts, now, name, tags))
+
+    def lands_on(self, target: Target, page: str) -> None:
+        if target.page != page:
+            target.page = page
+            self._state.targets.save(target)
+        if not target.crawl and target.terms.reads:
+            self._readers[page][target.key] = target
+
+    def schedule(self, target: Target, due: float) -> None:
+        target.due = due
+        self._state.targets.save(target)
+        if due < NEVER:
+            heapq.heappush(self._due[target.is_scheduled(SOLO)], (due, target.key))
+
+    def next_due(self, *, watched: bool) -> Target | None:
+        """The target whose visit outside any crawl comes first."""
+        while heap := self._due[watched]:
+            due, key = heap[0]
+            target = self._state.targets.get(key)
+            if target is not None and target.due == due and not target.is_idle:
+                return target
+            heapq.heappop(heap)
+        return None
+
+    def waiting(self) -> Iterator[Visit]:
+        state = self._state
+        yield from (visit for visit in state.pending if not visit.origin)
+        yield from (seed_of(target) for target in state.targets.values() if target.due < NEVER)
+        for crawl in state.crawls.values():
+            yield from (visit for visit in state.frontier.waiting(crawl) if visit.url.domain == state.domain)
+
+    def _add_all(self, adds: list[Command], now: float) -> bool:
+        """True if anything is asked for."""
+        state, is_asked = self._state, False
+        under_way = {
+            visit.target for visit in (*state.pending, *state.active.values()) if visit.crawl == SOLO
+        }
+        crawling: dict[str, Target] = {}
+        for command in adds:
+            target = state.targets.get(command["key"])
+            if target is not None and command["request"] in target.requests:
+                continue
+            if command["do"] != "add" or (target is not None and _only_relabels(command, target)):
+                if target is None or not self._edit(command, target, now):
+                    continue
+                changed = command["do"] != "check"
+            else:
+                target, changed = self._record(command, target)
+            if (
+                command.get("trusted") and target.settings.login
+            ):  # not a program, which may add again and again
+                state.logins.try_again(command["at"])
+            is_asked = True
+            if command.get("resume") and not changed:
+                continue
+            if command.get("role", target.role) != "page" and target.follows_links:
+                if target.crawl or not target.paused:  # or else it joins one when it is resumed
+                    crawling[target.key] = target
+                    is_expected = command["do"] == "add" and "on_finish" in command["given"]  # by its sender
+                    self.expect_end([] if is_expected or target.role != "own" else [target], now)
+                target.due, target.owed = NEVER, False
+                continue
+            if not target.follows_links:
+                self.crawls.leave(target)
+                crawling.pop(target.key, None)
+            target.owed = True
+            if changed or target.key not in under_way:
+                self.schedule(target, min(target.due, now))
+        # A moved target belongs to a pass that began in another domain.
+        self.crawls.add(
+            crawling.values(), min([now, *(add["at"] for add in adds if add.get("role") == "moved")])
+        )
+        return is_asked
+
+    def _record(self, command: Command, target: Target | None) -> tuple[Target, bool]:
+        given, role = command["given"], command["role"]
+        changed = target is None or target.paused
+        if target is None:
+            target = Target(command["key"], command["url"], command["original"], given, command["at"], role)
+            target.via, target.father = command.get("via", []), command.get("father", "")
+            target.page = target.terms.url.key
+        elif role != "page":
+            given = edited({} if role == "moved" else target.given, given)
+            changed = (
+                changed or role != target.role or not _HARMLESS.issuperset(differences(target.given, given))
+            )
+            target.change(given, role)
+        target.paused = target.paused and role == "page" and target.role != "page"
+        target.trusted = target.trusted or command.get("trusted", False)
+        target.requests = [*target.requests[1 - _REQUESTS_KEPT :], command["request"]]
+        self._state.targets.save(target)
+        return target, changed
+
+    def _edit(self, command: Command, target: Target, now: float) -> bool:
+        """Also takes a check, which is an edit of nothing. True if the target is to be fetched again."""
+        if command["do"] == "check":
+            fetches = not target.paused
+        else:
+            given = edited(target.stated, command["given"], command.get("clear", ()))
+            differing = differences(target.stated, given)
+            fetches = not _HARMLESS.issuperset(differing)
+            target.change(given, "own" if target.role == "page" else target.role)
+            if target.moved_to and not fetches:  # otherwise its next visit passes the change on
+                values = {name: getattr(target.settings, name) for name in differing}
+                onward = commands.edit(target.moved_to[1], values, (), command["request"], now)
+                self._state.outbox.command(target.moved_to[0], onward)
+        # The last request is the one that its redirect passes on, which makes the other domain fetch.
+        target.requests = target.requests[-_REQUESTS_KEPT:]
+        target.requests.insert(len(target.requests) if fetches else -1, command["request"])
+        self._state.targets.save(target)
+        return fetches
+
+    def _manage(self, verb: commands.Verb, key: str | None, now: float) -> None:
+        state = self._state
+        targets = [state.targets[each] for each in ([key] if key else state.targets) if each in state.targets]
+        rejoining = []
+        for target in targets:
+            if target.moved_to:
+                state.outbox.command(target.moved_to[0], commands.manage(verb, target.moved_to[1]))
+            was_paused, target.paused = (
+                target.paused,
+                verb != "resume",
+            )  # a removed guest may be invited again
+            state.targets.save(target)
+            if verb == "remove":
+                self._remove(target)
+            elif (
+                was_paused
+                and verb == "resume"
+                and target.follows_links
+                and not (target.crawl or target.charter)
+            ):
+                rejoining.append(target)
+        self.crawls.add(rejoining, now)
+
+    def _retry(self, key: str | None, now: float) -> None:
+        state = self._state
+        for target in state.targets.values():
+            if target.is_idle or key not in (None, target.key, target.page):
+                continue
+            if target.moved_to:
+                state.outbox.command(target.moved_to[0], commands.retry(target.moved_to[1]))
+            elif target.problem and not target.crawl:
+                target.owed = True
+                self.schedule(target, min(target.due, now))
+        for crawl in state.crawls.values() if state.stats.pages.get("failed") else ():
+            self.crawls.retry(crawl, key, now)
+
+    def _remove(self, target: Target) -> None:
+        self.crawls.leave(target)
+        if target.role == "guest":  # it stays, to turn away links that are still on their way
+            target.charter = {**target.charter, "removed": True}
+            self._state.targets.save(target)
+        else:
+            self._state.targets.discard(target)
+
+    def _take_links(self, command: Command) -> bool:
+        """True if a guest has come or changed."""
+        state, charter = self._state, command["charter"]
+        key, guest = charter["key"], state.targets.get(charter["key"])
+        is_news = charter["home"] != state.domain and (
+            guest is None or guest.charter["revision"] < charter["revision"]
+        )
+        if is_news:
+            guest = guest or Target(key, charter["url"], "", {}, 0)
+            guest.charter = charter
+            guest.change(charter["given"], "guest")
+            state.targets.save(guest)
+            if charter["removed"]:
+                self._remove(guest)
+            else:
+                self.crawls.host(guest)
+        crawl = state.crawls.get(key)
+        if crawl is not None and command["family"] == (guest.charter["family"] if guest else crawl.family):
+            lead = self.crawls.lead(crawl)
+            for stored in command["visits"]:
+                self.crawls.offer(crawl, replace(Visit.load(stored), target=lead.key, crawl=key))
+            self.crawls.wake(crawl, owed=True)
+        return is_news
+
+    def _index(self) -> None:
+        targets = self._state.targets.values()
+        self._due = {True: [], False: []}
+        for target in sorted(
+            (each for each in targets if each.due < NEVER), key=lambda each: (each.due, each.key)
+        ):
+            self._due[target.is_scheduled(SOLO)].append((target.due, target.key))
+        self._readers.clear()
+        self._paces = {}
+        self._state.robots.is_ignored = all(
+            each.settings.robots == "none" for each in targets if not each.is_idle
+        )
+        for target in targets:
+            if target.page:
+                self.lands_on(target, target.page)
+            if not target.is_idle:
+                group = target.role == "page", target.key if target.role == "guest" else ""
+                own = target.settings.delay, target.settings.concurrency
+                others = self._paces.get(group, own)
+                self._paces[group] = max(own[0], others[0]), min(own[1], others[1])
+        if self._state.settings.local:
+            self.trusted_hosts = frozenset(target.terms.url.host for target in targets if target.trusted)
+
+
+def _only_relabels(add: Command, target: Target) -> bool:
+    given = add["given"]
+    if target.paused or not add["role"] == target.role == "own":
+        return False
+    differing = differences(target.given, edited(target.given, given))
+    return bool(differing) and LABELS.issuperset(differing)

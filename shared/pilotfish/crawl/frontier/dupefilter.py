@@ -1,0 +1,91 @@
+"""Which URLs a domain has met: an eight-byte mark each, packed thousands to a row."""
+
+import hashlib
+import struct
+from array import array
+from bisect import bisect_left, insort
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+from pilotfish.storage.records.packed import with_prefix
+from pilotfish.storage.tables import Row, Write
+from pilotfish.urls.url import Url
+
+HAS_ROW = "row"  # the family of the pages that have a row, which spares a lookup for all others
+
+_MARKS_PER_ROW = 4096
+_BUCKET_SHIFT = 58  # 64 buckets, so that an insertion moves little
+
+
+@lru_cache(maxsize=4096)
+def _salt(family: str, depth: int) -> int:
+    return int(hashlib.sha256(f"{family} {depth}".encode()).hexdigest()[:16], 16)
+
+
+class _Marks:
+    """Sorted arrays, by the marks' top bits. A set would take ten times the memory."""
+
+    def __init__(self, packed: Iterable[bytes]) -> None:
+        self._buckets = [array("Q") for _ in range(2 ** (64 - _BUCKET_SHIFT))]
+        for data in packed:
+            for mark in _unpacked(data):
+                self._buckets[mark >> _BUCKET_SHIFT].append(mark)
+        self._buckets = [array("Q", sorted(bucket)) for bucket in self._buckets]
+
+    def __contains__(self, mark: int) -> bool:
+        bucket = self._buckets[mark >> _BUCKET_SHIFT]
+        return (at := bisect_left(bucket, mark)) < len(bucket) and bucket[at] == mark
+
+    def add(self, mark: int) -> None:
+        insort(self._buckets[mark >> _BUCKET_SHIFT], mark)
+
+
+def _unpacked(data: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(data) // 8}Q", data)
+
+
+class Dupefilter:
+    def __init__(self, rows: Iterable[Row], prefix: str = "~seen-") -> None:
+        self._prefix = prefix
+        own = with_prefix(rows, prefix)
+        self.stored_keys = {row.key for row in own}
+        self._packed: list[bytes] = [row["Marks"] for row in own]
+        self._tail = list(_unpacked(own[-1]["Marks"])) if own else []
+        self._tail_row = int(own[-1].key.removeprefix(prefix)) if own else 0
+        self._changed = False
+
+    @cached_property
+    def _marks(self) -> _Marks:
+        """Sorted on first use, which spares those who only read the domain's targets."""
+        packed, self._packed = self._packed, []
+        return _Marks(packed)
+
+    def has(self, key: str, family: str) -> bool:
+        return int(key[:16], 16) ^ _salt(family, 0) in self._marks
+
+    def lacking(self, urls: Iterable[Url], family: str, within_depth: int = 0) -> list[Url]:
+        marks = self._marks
+        for depth in range(within_depth + 1):
+            salt = _salt(family, depth)
+            urls = [url for url in urls if int(url.key[:16], 16) ^ salt not in marks]
+        return list(urls)
+
+    def add(self, key: str, family: str, depth: int = 0) -> None:
+        mark = int(key[:16], 16) ^ _salt(family, depth)
+        if mark not in self._marks:
+            self._marks.add(mark)
+            self._tail.append(mark)
+            self._changed = True
+
+    def take_writes(self) -> list[Write]:
+        writes = []
+        while self._changed:
+            marks = self._tail[:_MARKS_PER_ROW]
+            data = struct.pack(f"<{len(marks)}Q", *marks)
+            writes.append(Write("put", f"{self._prefix}{self._tail_row:08d}", {"Marks": data}))
+            self.stored_keys.add(writes[-1].key)
+            if len(marks) == _MARKS_PER_ROW:
+                del self._tail[:_MARKS_PER_ROW]
+                self._tail_row += 1
+            self._changed = len(marks) == _MARKS_PER_ROW and bool(self._tail)
+        return writes

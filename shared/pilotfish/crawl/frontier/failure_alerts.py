@@ -1,0 +1,132 @@
+"""Warnings about a target that has stopped working, and the note when it recovers."""
+
+from collections.abc import Sequence
+
+from pilotfish.crawl.frontier.domain_state import DomainState
+from pilotfish.crawl.frontier.domain_targets import DomainTargets
+from pilotfish.model.logins import REFUSED
+from pilotfish.monitor.schedule import WARN_AFTER_FAILURES
+from pilotfish.storage.records.alert_channels import alert_id
+from pilotfish.storage.records.alerts import Alert
+from pilotfish.storage.records.targets import Crawl, Target
+
+
+def report_check(
+    state: DomainState,
+    domain_targets: DomainTargets,
+    target: Target,
+    problem: str,
+    mismatch: bool,
+    now: float,
+) -> None:
+    """`mismatch`: the page came, but the selector or template does not fit it."""
+    target.checked_at, target.problem = now, problem
+    target.failures = target.failures + 1 if problem else 0
+    if problem.startswith(REFUSED):
+        _report_refusal(state, domain_targets, target, now)
+    elif (
+        problem
+        and not target.warned
+        and target.terms.compares
+        and (mismatch or target.failures >= WARN_AFTER_FAILURES)
+    ):
+        target.warned = True
+        message = (
+            f"The page cannot be read: {problem}"
+            if mismatch
+            else f"{target.failures} checks in a row have failed: {problem}"
+        )
+        _tell(domain_targets, [target], "target_failing", target.url, message, now)
+    elif target.warned and not problem:
+        target.warned = False
+        _tell(domain_targets, [target], "target_recovered", target.url, "It works again.", now)
+    state.targets.save(target)
+
+
+def _report_refusal(state: DomainState, domain_targets: DomainTargets, target: Target, now: float) -> None:
+    """At once, since only its user can mend it. Each address hears of it once for all its targets."""
+    if target.warned or not target.terms.compares:
+        return
+    alike = [each for each in state.targets.values() if each.settings.login == target.settings.login]
+    told = [each for each in alike if each.warned and not each.is_idle]
+    untold = set(target.settings.notify).difference(*(each.settings.notify for each in told))
+    if untold or not told:
+        target.warned = True
+        message = f"{target.problem[0].upper()}{target.problem[1:]}. Until then, it is tried ever less often."
+        alert = Alert(
+            alert_id("target_failing", target.url, now, message),
+            "target_failing",
+            target.url,
+            "",
+            message,
+            "",
+            now,
+        )
+        domain_targets.tell(alert, sorted(untold), [target])
+
+
+def report_conditions(
+    state: DomainState,
+    domain_targets: DomainTargets,
+    target: Target,
+    futile: str,
+    has_changed: bool,
+    now: float,
+) -> None:
+    """A watch that has long had a futile condition hears of it at a change, and not at just any check."""
+    if bool(futile) == bool(target.futile) or (futile and not (has_changed or target.owed)):
+        return
+    kind = "target_failing" if futile else "target_recovered"
+    message = f"The condition {futile}" if futile else "Its conditions can hold again."
+    target.futile = futile
+    _tell(domain_targets, [target], kind, target.url, message, now)
+
+
+def report_move(
+    state: DomainState, domain_targets: DomainTargets, target: Target, url: str, now: float
+) -> None:
+    """The other domain starts from a baseline of its own, so there is no diff."""
+    if not target.settings.when:
+        _tell(domain_targets, [target], "page_changed", target.url, f"It now leads to {url}", now)
+
+
+def report_broken_page(
+    state: DomainState, domain_targets: DomainTargets, crawl: Crawl, url: str, problem: str, now: float
+) -> None:
+    """A redesign breaks every page of a crawl, so only the first is reported."""
+    if not crawl.warned:
+        crawl.warned = True
+        members = [*domain_targets.crawls.members(crawl)]
+        _tell(domain_targets, members, "target_failing", url, f"The page cannot be read: {problem}", now)
+
+
+def report_pass(state: DomainState, domain_targets: DomainTargets, crawl: Crawl, now: float) -> None:
+    lead, changes = domain_targets.crawls.lead(crawl), crawl.changes
+    members = [*domain_targets.crawls.members(crawl)]
+    url = lead.url if lead.role != "guest" else state.domain
+    if crawl.warned and changes.get("read") and not changes.get("broken"):
+        crawl.warned = False
+        _tell(domain_targets, members, "target_recovered", url, "Its pages can be read again.", now)
+    if crawl.owed and changes.get("futile") and not changes.get("testable"):
+        message = f"No page of the crawl has all that its conditions test: {'; '.join(lead.settings.when)}"
+        _tell(domain_targets, members, "target_failing", url, message, now)
+    if changes.get("scheduled"):  # for a pass that was asked for, that was done at its start
+        domain_targets.expect_end((each for each in members if not each.moved_to), now)
+    tallies = {change: changes.get(change, 0) for change in ("added", "changed", "gone")}
+    if crawl.pass_number > 1 and any(tallies.values()):
+        message = "Pages " + ", ".join(f"{change}: {number}" for change, number in tallies.items()) + "."
+        _tell(domain_targets, members, "recrawl_finished", url, message, now, only_log=True)
+
+
+def _tell(
+    domain_targets: DomainTargets,
+    about: Sequence[Target],
+    kind: str,
+    url: str,
+    message: str,
+    now: float,
+    *,
+    only_log: bool = False,
+) -> None:
+    alert = Alert(alert_id(kind, url, now, message), kind, url, "", message, "", now)
+    domain_targets.tell(alert, () if only_log else about[0].settings.notify, about)

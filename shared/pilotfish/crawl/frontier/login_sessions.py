@@ -1,0 +1,130 @@
+"""A domain's login sessions: the cookies and proxy of each, and when its password may be sent again."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from pilotfish.fetch.cookies import CookieJar
+from pilotfish.model.settings import TargetSettings
+from pilotfish.storage.records.packed import PackedList, snapshot
+from pilotfish.storage.records.schema import Schema
+from pilotfish.storage.records.targets import Target
+from pilotfish.storage.tables import Row, Write
+
+_FIRST_PAUSE_SECONDS = 900
+_LONGEST_PAUSE_SECONDS = 86_400
+_TRIES_WITHOUT_A_PAGE = 3
+_MISSES_OF_A_PROXY = 2
+_SHUT_SECONDS = 3600
+_MAX_SHUT = 50
+
+
+@dataclass
+class LoginSession:
+    key: str
+    jar: CookieJar = field(default_factory=CookieJar, repr=False)  # another one for each login
+    is_open: bool = False
+    proxy: str | None = None  # its id, "" for none, or None until the first request has picked one
+    misses: int = 0  # requests in a row that the proxy may be to blame for
+    tries: int = 0  # how often the password was sent since a page last came
+    pauses: int = 0  # likewise
+    paused_at: float = 0
+    retry_at: float = 0
+    problem: str = ""  # the reason for that wait
+    shut: dict[str, float] = field(default_factory=dict)  # pages that a login did not open: until when
+
+    def keeps_to(self, proxy: str) -> bool:
+        """False, and closed, if the request would leave by another way than those before it."""
+        if self.proxy not in (None, proxy):
+            self.close()
+            return False
+        self.proxy = proxy
+        return True
+
+    def close(self, *, keep_proxy: bool = False) -> None:
+        self.jar, self.is_open, self.misses = CookieJar(), False, 0
+        self.proxy = self.proxy if keep_proxy else None
+
+    def note_reply(self, *, is_miss: bool) -> None:
+        self.misses = self.misses + 1 if is_miss and self.proxy else 0
+        if self.misses >= _MISSES_OF_A_PROXY:
+            self.close()
+
+    def sends_password(self, now: float) -> Callable[[], None]:
+        """Counted beforehand, so that the account is safe however the try ends. The result undoes that."""
+        before = self.tries, self.pauses, self.paused_at, self.retry_at, self.problem
+
+        def take_back() -> None:
+            self.tries, self.pauses, self.paused_at, self.retry_at, self.problem = before
+
+        self.tries += 1
+        if self.tries >= _TRIES_WITHOUT_A_PAGE:
+            self._pause(f"{self.tries} logins in a row opened no page: check its fields", now)
+        return take_back
+
+    def refused(self, problem: str, now: float) -> None:
+        self.close()
+        self._pause(problem, now)
+
+    def did_not_open(self, page: str, now: float) -> None:
+        """It may always look logged out, as a page for changing the password does. Once may be chance."""
+        kept = [*self.shut.items()][1 - _MAX_SHUT :]
+        self.shut = {**dict(kept), page: now + _SHUT_SECONDS if page in self.shut else 0}
+
+    def served(self, page: str) -> None:
+        self.tries = self.pauses = 0
+        self.retry_at, self.problem = 0, ""
+        self.shut.pop(page, None)
+
+    def _pause(self, problem: str, now: float) -> None:
+        if self.retry_at <= now:
+            self.retry_at = now + min(
+                _LONGEST_PAUSE_SECONDS, _FIRST_PAUSE_SECONDS * 2 ** min(self.pauses, 10)
+            )
+            self.pauses += 1
+        self.paused_at, self.problem = now, f"{problem}, then run `pilotfish retry`"
+
+
+_SCHEMA = Schema(LoginSession, "key jar is_open proxy misses tries pauses paused_at retry_at problem shut")
+
+
+class LoginSessions:
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._list = PackedList("~logins-", rows)
+        self._sessions = {
+            stored["key"]: _SCHEMA.load({**snapshot(stored), "jar": CookieJar(stored["jar"])})
+            for stored in self._list.stored
+        }
+
+    def of(self, settings: TargetSettings) -> LoginSession:
+        if (key := _key(settings)) not in self._sessions:
+            self._sessions[key] = LoginSession(key)
+        return self._sessions[key]
+
+    def try_again(self, asked_at: float) -> None:
+        """The user may have mended a secret since then. If it is refused again, the pause is longer."""
+        for session in self._sessions.copy().values():
+            if session.paused_at < asked_at:
+                session.retry_at, session.shut = 0, {}
+
+    def keep_only_those_of(self, targets: Iterable[Target], now: float) -> None:
+        """And those in a pause, which removing and adding a target must not cut short."""
+        if self._sessions:
+            used = {_key(target.settings) for target in targets if target.settings.login}
+            for key, session in self._sessions.copy().items():
+                if key not in used and session.retry_at <= now:
+                    del self._sessions[key]
+
+    def take_writes(self) -> list[Write]:
+        sessions = self._sessions.copy().values()
+        return self._list.save(
+            [snapshot({**_SCHEMA.dump(each), "jar": each.jar.dump()}) for each in sessions]
+        )
+
+
+def _key(settings: TargetSettings) -> str:
+    """Targets with one account share a session, unless only some of them bypass the proxies."""
+    assert settings.login is not None
+    account = [settings.login["url"], settings.login["fields"], settings.direct]
+    return hashlib.sha256(json.dumps(account, sort_keys=True).encode()).hexdigest()[:16]

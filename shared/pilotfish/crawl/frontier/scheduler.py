@@ -1,0 +1,297 @@
+"""Which visit comes next, and when there will be one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from pilotfish.crawl.frontier import cross_domain, failure_alerts, links
+from pilotfish.crawl.frontier.crawls import seed_of
+from pilotfish.crawl.frontier.domain_state import DomainState
+from pilotfish.crawl.frontier.domain_targets import DomainTargets
+from pilotfish.crawl.frontier.lanes import SEEDS, TIER
+from pilotfish.model.requests import JSON, content_type_of
+from pilotfish.storage.records.pages import PAGES_END, PageRow, Stamp
+from pilotfish.storage.records.registry import NEVER
+from pilotfish.storage.records.targets import Crawl, Target
+from pilotfish.storage.records.visit import SOLO, Kind, Visit
+from pilotfish.urls.url import InvalidUrl, Url, parse_address, parse_url
+
+_MAX_PENDING = 200  # for each crawl
+_CHECKS = "checks"  # in place of a crawl, for the solo visits that are on a schedule
+
+_ROWS_AT_ONCE = 100
+
+
+class Scheduler:
+    def __init__(self, state: DomainState, domain_targets: DomainTargets) -> None:
+        self._state = state
+        self._domain_targets = domain_targets
+        self._turn = 0
+        self._has_read_ahead = False
+        self._unfinished: defaultdict[str, int] = defaultdict(int)  # visits by crawl, as of this look
+        self._held_up: Counter[str] = Counter()  # by origin
+        self.no_proxy_until = 0.0
+        # These are set by a look that finds nothing.
+        self.look_again_at = NEVER
+        self.needs_checkpoint = False
+        self.wanted_read: Callable[[], None] | None = None  # of storage, to be made before the next look
+
+    def next_ready(self, now: float) -> tuple[Visit, Target] | None:
+        """Due checks come first, and then the crawls take turns. The visit stays pending until `start`."""
+        self.look_again_at, self.needs_checkpoint, self.wanted_read = NEVER, False, None
+        self._held_up.clear()
+        self._unfinished.clear()
+        for visit in self._state.active.values():
+            self._unfinished[visit.crawl] += 1
+        ready = self._first_ready(now, self._add_due_check, checks=True)
+        return (
+            ready if ready or self.wanted_read else self._first_ready(now, self._add_from_crawl, checks=False)
+        )
+
+    def start(self, visit: Visit) -> None:
+        pending = self._state.pending
+        del pending[next(place for place, each in enumerate(pending) if each is visit)]
+        self._state.active[visit.key] = visit
+
+    def owes_work(self) -> bool:
+        """Whether anything is left other than checks on a schedule."""
+        state, lead = self._state, self._domain_targets.crawls.lead
+        return any(crawl.owed and not lead(crawl).is_idle for crawl in state.crawls.values()) or any(
+            target.owed and not target.is_idle for target in state.targets.values()
+        )
+
+    def _first_ready(
+        self, now: float, refill: Callable[[float], bool], *, checks: bool
+    ) -> tuple[Visit, Target] | None:
+        pending, looked_at = self._state.pending, 0
+        while True:
+            while looked_at < len(pending):
+                visit = pending[looked_at]
+                if (visit.crawl == SOLO) != checks:
+                    looked_at += 1
+                elif (target := self._domain_targets.target_for(visit)) is None or (
+                    checks and target.is_idle
+                ):
+                    del pending[looked_at]
+                    if target is not None and visit.kind == "seed":
+                        self._domain_targets.schedule(target, now)  # for when it is resumed
+                elif self._is_ready(visit, target, now):
+                    return visit, target
+                else:
+                    looked_at += 1
+                    self._unfinished[_CHECKS if target.is_scheduled(visit.crawl) else visit.crawl] += 1
+            if not refill(now):
+                return None
+
+    def _is_ready(self, visit: Visit, target: Target, now: float) -> bool:
+        state = self._state
+        if target.is_idle or not self._has_come(self._stalled_until(target), now):
+            return False
+        # robots.txt is also where a site names its sitemaps.
+        needs_rules = target.settings.robots != "none" or target.settings.sitemap is True
+        if not (visit.origin or target.is_scheduled(visit.crawl)):
+            must_wait, probe_at = state.breakers.verdict_on(visit)
+            if self._has_come(probe_at, now):
+                is_probe = not needs_rules or state.robots.rules(visit.url.origin) is not None
+                self._ask_origin(visit, target, is_probe=is_probe)
+                return False  # or retries would go first, each slowing the domain further
+            if must_wait:
+                return False
+        if not self._has_come(visit.not_before, now) or visit.key in state.active:
+            return False
+        if visit.url.mark and self._waits_for_a_form(target):
+            return False
+        # A watched URL that redirects is compared with the stored row of where it led before.
+        is_check = visit.crawl == SOLO and visit.kind == "seed" and not visit.via
+        reads_items = visit.kind == "seed" and visit.target in state.unsaved_listings
+        if visit.key in state.unsaved or reads_items or (is_check and target.page in state.unsaved):
+            self.needs_checkpoint = True
+            return False
+        if (
+            visit.origin
+            or not needs_rules
+            or state.robots.is_fresh(visit.url.origin, 0 if visit.robots_asked else now)
+        ):
+            return True
+        self._ask_origin(visit, target, is_probe=False)
+        return False
+
+    def _waits_for_a_form(self, target: Target) -> bool:
+        """A site may keep one search a session, so each form is sent and its redirects followed in turn."""
+        is_form = content_type_of(target.settings.body or "") != JSON
+        return is_form and any(visit.url.mark for visit in self._state.active.values())
+
+    def _ask_origin(self, waiter: Visit, target: Target, *, is_probe: bool) -> None:
+        """For its robots.txt, or whether it is up. One request serves all that wait."""
+        state, origin = self._state, waiter.url.origin
+        self._held_up[origin] += 1
+        if self._held_up[origin] == 1 and not self._is_being_asked(origin, target):
+            waiting = [
+                visit.url.href
+                for visit in (state.pending if is_probe else ())
+                if visit.url.origin == origin and not (visit.origin or state.robots.objection(visit.url))
+            ]
+            url = parse_url(state.breakers.probe_url(origin, waiting) if is_probe else "/robots.txt", origin)
+            kind: Kind = "probe" if is_probe else "robots"
+            state.pending.append(Visit(url, target.key, waiter.crawl, kind=kind, origin=origin))
+
+    def _is_being_asked(self, origin: str, waiter: Target) -> bool:
+        """By a target that is no more held up than the one that waits."""
+        askers = (
+            self._domain_targets.target_for(visit) for visit in self._state.pending if visit.origin == origin
+        )
+        return origin in self._state.active or any(
+            asker and not asker.is_idle and self._stalled_until(asker) <= self._stalled_until(waiter)
+            for asker in askers
+        )
+
+    def _stalled_until(self, target: Target) -> float:
+        return 0 if target.settings.direct else self.no_proxy_until
+
+    def _has_come(self, moment: float, now: float) -> bool:
+        if moment > now:
+            self.look_again_at = min(self.look_again_at, moment)
+        return moment <= now
+
+    def _add_due_check(self, now: float) -> bool:
+        state, next_due = self._state, self._domain_targets.next_due
+        # Apart, since targets that are fetched once may fill their share while they wait for an outage.
+        firsts = (
+            next_due(watched=kind == _CHECKS)
+            for kind in (_CHECKS, SOLO)
+            if self._unfinished[kind] < _MAX_PENDING
+        )
+        target = next((each for each in firsts if each is not None and self._has_come(each.due, now)), None)
+        if target is None:
+            return False
+        is_first, self._has_read_ahead = not self._has_read_ahead, True
+        targets, rows = len(state.targets), sum(state.stats.pages.values())
+        if is_first and targets > 1 and 1 < rows <= 4 * targets <= 1000:
+            self.wanted_read = partial(read_ahead, state)
+            return False
+        state.pending.append(replace(seed_of(target), not_before=target.due))
+        self._domain_targets.schedule(target, NEVER)
+        return True
+
+    def _add_from_crawl(self, now: float) -> bool:
+        if self._held_up.total() >= _MAX_PENDING:
+            return False
+        crawls = list(self._state.crawls.values())
+        for _ in crawls:
+            self._turn += 1
+            crawl = crawls[self._turn % len(crawls)]
+            if (drawn := self._draw_from(crawl, self._unfinished[crawl.key], now)) or self.wanted_read:
+                return drawn
+        return False
+
+    def _may_find_better(self, crawl: Crawl, tier: int) -> bool:
+        """Where the cap leaves no room for all, idle connections must not spend it on the lowest tiers."""
+        state = self._state
+        return (
+            tier > 1
+            and crawl.pages + sum(state.frontier.lengths(crawl).values()) > crawl.max_pages
+            and any(each.crawl == crawl.key and each.tier < tier - 1 for each in state.active.values())
+        )
+
+    def _draw_from(self, crawl: Crawl, unfinished: int, now: float) -> bool:
+        state, crawls = self._state, self._domain_targets.crawls
+        if not crawl.running and crawl.due == NEVER:
+            return False
+        lead = crawls.lead(crawl)
+        if lead.is_idle or unfinished >= _MAX_PENDING or not self._has_come(self._stalled_until(lead), now):
+            return False
+        if not crawl.running:
+            if not self._has_come(crawl.due, now):
+                return False
+            state.note_lateness(crawl.due, now)
+            state.breakers.start_afresh(now)
+            crawls.restart(crawl, crawls.members(crawl), now)
+            crawl.changes["scheduled"] = 1
+        lane = next(iter(links.open_lanes(state, crawl)), None)
+        if lane != SEEDS and (crawl.sweep is not None or crawl.retry):
+            sweep = sweep_for_revisit if crawl.sweep is not None else sweep_for_retry
+            self.wanted_read = partial(sweep, state, crawl)
+            return False
+        if lane == SEEDS or (lane is not None and crawl.pages + unfinished < crawl.max_pages):
+            if self._may_find_better(crawl, lane // TIER):
+                return False
+            if not state.frontier.can_pop(crawl, lane):
+                self.wanted_read = partial(state.frontier.load, crawl, lane)
+                return False
+            visit = state.frontier.pop(crawl, lane)
+            if visit.view_of and state.shapes.is_exhausted(visit.view_of):
+                links.count_skipped(state, crawl, links.FILTERED_VIEW)
+            elif visit.url.domain == state.domain:
+                state.pending.append(visit)
+            else:  # it was too deep when it was found
+                cross_domain.send_abroad(state, crawl, lead, visit)
+            return True
+        if not unfinished:
+            failure_alerts.report_pass(state, self._domain_targets, crawl, now)
+            crawls.finish(crawl, now)
+            return True
+        return False
+
+
+def sweep_for_revisit(state: DomainState, crawl: Crawl) -> None:
+    """It goes by rows and not by links, so it also reaches pages behind one that answers 304."""
+    rows, crawl.sweep = _next_rows(state, crawl, crawl.sweep or "")
+    for row, stamp in _stamped(crawl, rows):
+        target = state.targets.get(stamp.target)
+        if stamp.pass_number >= max(crawl.since, target.since if target else 0):
+            continue
+        if state.linked.is_linked(crawl, row.key):
+            _revisit(state, crawl, row, stamp)
+        elif stamp.counted and row.key not in state.active:  # it makes room under the cap for a new page
+            row.stamps[crawl.family] = stamp._replace(counted=False)
+            crawl.pages -= 1
+            state.put_page(row)
+
+
+def sweep_for_retry(state: DomainState, crawl: Crawl) -> None:
+    only = crawl.retry["only"]
+    rows, after = _next_rows(state, crawl, crawl.retry["after"])
+    crawl.retry = {} if after is None else {"only": only, "after": after}
+    for row, stamp in _stamped(crawl, rows):
+        is_seed = row.key == stamp.target  # those were queued with the command
+        if row.status == "failed" and not is_seed and (not only or row.key in only or stamp.target in only):
+            _revisit(state, crawl, row, stamp)
+
+
+def read_ahead(state: DomainState) -> None:
+    """Where a domain has few rows, one read of them all spares each watched page its lookup."""
+    for row in state.store.pages():
+        _keep_for_its_visit(state, row)
+
+
+def _next_rows(state: DomainState, crawl: Crawl, after: str) -> tuple[list[PageRow], str | None]:
+    stored = state.store.rows.first(after + "!", PAGES_END, _ROWS_AT_ONCE)
+    state.crawls.save(crawl)
+    rows = [state.unsaved.get(row.key) or PageRow.from_row(row) for row in stored]
+    return rows, rows[-1].key if len(rows) == _ROWS_AT_ONCE else None
+
+
+def _stamped(crawl: Crawl, rows: list[PageRow]) -> Iterator[tuple[PageRow, Stamp]]:
+    return ((row, row.stamps[crawl.family]) for row in rows if crawl.family in row.stamps)
+
+
+def _revisit(state: DomainState, crawl: Crawl, row: PageRow, stamp: Stamp) -> None:
+    visit = Visit(_url_of(row), stamp.target, crawl.key, row.father_url, stamp.depth)
+    visit.kind = "sitemap" if row.is_sitemap else "link"
+    state.pending.append(visit)
+    _keep_for_its_visit(state, row)
+
+
+def _keep_for_its_visit(state: DomainState, row: PageRow) -> None:
+    if row.key not in state.unsaved and row.key not in state.active:
+        state.swept[row.key] = row
+
+
+def _url_of(row: PageRow) -> Url:
+    """The spelling that the site used, if the row kept it."""
+    with suppress(InvalidUrl):
+        if (url := parse_address(row.original_url)).key == row.key:
+            return url
+    return parse_address(row.url)

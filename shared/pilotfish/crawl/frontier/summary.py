@@ -1,0 +1,137 @@
+"""What a domain tells the registry about itself, so that `status` need not open it."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from pilotfish.crawl.frontier import links
+from pilotfish.crawl.frontier.breaker import PROXIES, Breaker
+from pilotfish.crawl.frontier.domain_state import DomainState
+from pilotfish.crawl.frontier.domain_targets import DomainTargets
+from pilotfish.monitor.schedule import schedule_warnings, shortest_interval
+from pilotfish.runtime.words import counted
+from pilotfish.storage.records.registry import NEVER
+from pilotfish.storage.records.visit import SOLO, Visit
+
+_LONG_CRAWL_DELAY = 30
+
+
+def summary_columns(state: DomainState, domain_targets: DomainTargets) -> dict[str, Any]:
+    stats, crawls = state.stats, state.crawls.values()
+    targets = [target for target in state.targets.values() if target.role in ("own", "page")]
+    waiting = sum(not visit.origin for visit in (*state.pending, *state.active.values()))
+    waiting += sum(sum(links.open_lanes(state, crawl).values()) for crawl in crawls)
+    waiting += sum(target.owed and target.due < NEVER for target in targets)
+    warnings = tight_schedules(state, domain_targets, state.settings.tick)
+    if (stated := state.robots.crawl_delay) > max(_LONG_CRAWL_DELAY, domain_targets.pace()[0]):
+        warnings.append(
+            f"{state.domain}: its robots.txt asks for {stated:g} s between requests, which is obeyed."
+        )
+    if shells := sum(each.is_shell and each.settings.render == "never" for each in state.targets.values()):
+        warnings.append(
+            f"{state.domain}: {counted(shells, 'target')} may need JavaScript. Add again with --render auto."
+        )
+    outage = waits_for(state)
+    summary = {
+        "pages": {status: number for status, number in stats.pages.items() if number},
+        "waiting": waiting,
+        "capped": any(crawl.capped for crawl in crawls),
+        "paused": sum(target.paused for target in targets),
+        "failing": sum(bool(target.problem) for target in targets),
+        "skipped_links": stats.skipped_links,
+        "totals": {
+            name: round(amount, 3)
+            for name, amount in stats.totals.items()
+            if not name.startswith(("failed.", "late."))
+        },
+        "failed_reasons": {
+            name.removeprefix("failed."): int(number)
+            for name, number in stats.totals.items()
+            if name.startswith("failed.")
+        },
+        "outage": outage
+        and {"reason": outage.reason, "since": outage.down_since, "probe_at": outage.probe_at},
+        "next_check": _next_check(state, domain_targets),
+        "late": round(stats.totals.get("late.seconds", 0), 1),
+        "delay": max(domain_targets.pace()[0], stated),
+        "last_error": stats.last_error,
+        "journal": state.journal.head,
+        "reach": [crawl.key for crawl in crawls if crawl.charter],
+        "moved_to": sorted({each.moved_to[0] for each in state.targets.values() if each.moved_to}),
+        "warnings": warnings,
+    }
+    columns = {"Summary": json.dumps(summary), "Targets": len(targets), "Rows": sum(stats.pages.values())}
+    return columns | {"Note": outage.reason} if outage else columns
+
+
+def waits_for(state: DomainState) -> Breaker | None:
+    """An outage that some visit is waiting out. Checks do not wait for a site: they fail, and come again."""
+    if (outage := state.breakers.outage()) is None:
+        visits = _unfinished(state)
+        return _wait_for_browser(visits) or _wait_for_this_machine(visits)
+    for visit in (*state.pending, *state.active.values()):
+        if (target := state.targets.get(visit.target)) is None or target.is_idle:
+            continue
+        if outage.key == PROXIES or (visit.url.origin == outage.key and not target.is_scheduled(visit.crawl)):
+            since = min(each.down_since for each in state.breakers.book.values() if each.down_since)
+            return replace(outage, down_since=since)
+    return None
+
+
+def _unfinished(state: DomainState) -> list[Visit]:
+    return [
+        visit
+        for visit in (*state.pending, *state.active.values())
+        if (target := state.targets.get(visit.target)) and not target.is_idle
+    ]
+
+
+def _wait_for_browser(visits: list[Visit]) -> Breaker | None:
+    """Only once the pages that need none are done."""
+    if not visits or not all(visit.no_browser for visit in visits):
+        return None
+    since, probe_at = min(each.no_browser_since for each in visits), min(each.not_before for each in visits)
+    return Breaker("browser", down_since=since, reason=visits[0].no_browser, probe_at=probe_at)
+
+
+def _wait_for_this_machine(visits: list[Visit]) -> Breaker | None:
+    """Only once no other page can go. Pages also wait behind their origin's robots.txt."""
+    stuck = [visit for visit in visits if visit.local_fault]
+    origins = {visit.origin for visit in stuck}
+    if not stuck or not all(visit.local_fault or visit.url.origin in origins for visit in visits):
+        return None
+    since, probe_at = min(each.local_fault_since for each in stuck), min(each.not_before for each in stuck)
+    return Breaker("machine", down_since=since, reason=stuck[0].local_fault, probe_at=probe_at)
+
+
+def _next_check(state: DomainState, domain_targets: DomainTargets) -> float | None:
+    watched = {
+        key: each for key, each in state.targets.items() if each.is_scheduled(SOLO) and not each.is_idle
+    }
+    times = [target.due for target in watched.values()]
+    times += [visit.not_before for visit in state.pending if visit.not_before and visit.target in watched]
+    times += [
+        crawl.due
+        for crawl in state.crawls.values()
+        if not (crawl.running or domain_targets.crawls.lead(crawl).is_idle)
+    ]
+    return soonest if (soonest := min(times, default=NEVER)) < NEVER else None
+
+
+def tight_schedules(state: DomainState, domain_targets: DomainTargets, tick: float) -> list[str]:
+    loads = [(1, target) for target in state.targets.values() if not target.crawl and target.role != "guest"]
+    for crawl in state.crawls.values():
+        loads.append(
+            (max(crawl.pages, len(domain_targets.crawls.members(crawl))), domain_targets.crawls.lead(crawl))
+        )
+    watched = [
+        (pages, every)
+        for pages, target in loads
+        if (every := shortest_interval(target.settings)) and not target.is_idle
+    ]
+    if not watched:
+        return []
+    rate, shortest = sum(pages / every for pages, every in watched), min(every for _, every in watched)
+    return schedule_warnings(
+        state.domain, rate, shortest, max(domain_targets.pace()[0], state.robots.crawl_delay), tick
+    )

@@ -1,0 +1,197 @@
+"""Fetching a page behind a login: log in if need be, and never hand on what a logged-out visitor sees."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import partial
+
+from pilotfish.crawl.exchange import Exchange, Exchanges
+from pilotfish.crawl.frontier.domain_state import DomainState
+from pilotfish.crawl.frontier.login_sessions import LoginSession
+from pilotfish.crawl.frontier.retry import FAILURES, Attempt, Verdict
+from pilotfish.crawl.frontier.throttle import MAX_SLOWDOWN_SECONDS, Throttle, Turn
+from pilotfish.crawl.pipeline.outcome import PageContext
+from pilotfish.crawl.pipeline.page import PagePipeline
+from pilotfish.crawl.resources import Resources
+from pilotfish.fetch.login import STILL_LOGGED_OUT, LoginForm, Refused
+from pilotfish.fetch.messages import Response
+from pilotfish.fetch.outgoing import Outgoing
+from pilotfish.runtime.errors import PilotfishError
+from pilotfish.runtime.local_faults import LocalFault
+from pilotfish.runtime.logs import log, warn
+from pilotfish.storage.errors import StorageError
+from pilotfish.storage.records.targets import count
+from pilotfish.urls.url import Url
+
+Fetch = Callable[[PageContext, AsyncExitStack, LoginSession], Awaitable[Exchange]]
+
+_HIDES_A_PAGE = (403, 404, 410)  # as some sites do from a visitor who is logged out
+_NOT_SENT = Exchange(Attempt(Verdict.NOT_SENT))
+_RACES_FOR_A_TURN = 20
+
+
+class _Ended(Exception):
+    """The visit's try ends with this exchange."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self.exchange = exchange
+
+
+class LoggedInVisit:
+    """One try of one visit. Its requests follow one another in its one turn, each at the domain's pace."""
+
+    def __init__(
+        self,
+        resources: Resources,
+        state: DomainState,
+        exchanges: Exchanges,
+        throttle: Throttle,
+        lock: asyncio.Lock,
+        context: PageContext,
+        turn: Turn,
+        page: PagePipeline,
+    ) -> None:
+        owner, self._row = page.login_owner, page.row
+        assert owner is not None and owner.login is not None
+        self._resources, self._state, self._exchanges, self._throttle = resources, state, exchanges, throttle
+        self._lock, self._context, self._turn = lock, context, turn
+        if context.terms.settings.direct != owner.direct:  # the session keeps to its own way out
+            terms = replace(context.terms, settings=replace(context.terms.settings, direct=owner.direct))
+            self._context = replace(context, terms=terms)
+        self._session = state.logins.of(owner)
+        self._form = LoginForm(owner.login, context.terms.url, self._send, resources.check_threads)
+        self._amounts: dict[str, float] = {}
+        self._is_fresh = self._is_doubtful = False  # of a login that this visit made
+
+    async def fetch(self, fetch: Fetch, held: AsyncExitStack) -> Exchange:
+        """Its amounts are those of all the requests."""
+        try:
+            exchange = await self._page(fetch, held)
+        except _Ended as ended:
+            exchange = ended.exchange
+        except StorageError:
+            raise
+        except PilotfishError as error:
+            exchange = Exchange(Attempt(Verdict.ANSWERED), problem=str(error))
+        return replace(exchange, amounts=self._amounts)
+
+    async def _page(self, fetch: Fetch, held: AsyncExitStack) -> Exchange:
+        session, page = self._session, self._context.visit.url.key
+        for _ in range(2):
+            async with self._lock:  # visits that find the session ended together log in once
+                if not session.is_open:
+                    await self._log_in()
+            jar = session.jar
+            async with AsyncExitStack() as body:
+                exchange = await self._paced(partial(fetch, self._context, body, session))
+                has_ended = await self._has_ended(exchange)
+                if session.jar is not jar:  # another visit closed it meanwhile, so ask again
+                    break
+                if not has_ended:
+                    held.push_async_exit(body.pop_all())
+                    return self._accepted(exchange)
+            if self._is_doubtful:
+                raise self._refused(Refused("still logged out"))
+            if self._is_fresh:
+                session.did_not_open(page, time.time())
+            if max(session.shut.get(page, 0), session.retry_at) > time.time():
+                raise PilotfishError(STILL_LOGGED_OUT)
+            session.close(keep_proxy=True)
+        return _NOT_SENT
+
+    async def _has_ended(self, exchange: Exchange) -> bool:
+        context, response, session, now = self._context, exchange.response, self._session, time.time()
+        for name in exchange.denied:  # an app's shell is often public, and only its data is not
+            if self._is_fresh:
+                session.did_not_open(name, now)
+            elif session.shut.get(name, 0) <= now:
+                return True
+        if response is None or exchange.attempt.verdict in (*FAILURES, Verdict.LIMITED):
+            return False
+        last = self._row
+        was_there = last.current is not None and last.http_status not in _HIDES_A_PAGE
+        if response.status in _HIDES_A_PAGE and was_there and not self._is_fresh:
+            return True
+        return await self._form.has_ended(context.visit.url, response, self._may_look_at)
+
+    def _may_look_at(self, url: Url) -> bool:
+        visit, is_near = self._context.visit, url.domain == self._state.domain
+        if is_near and self._state.robots.rules(url.origin) and self._state.robots.objection(url):
+            return False
+        if visit.kind == "seed" or (url.domain == self._form.url.domain and not is_near):
+            return True
+        return is_near and not self._context.terms.objector()(url)
+
+    def _accepted(self, exchange: Exchange) -> Exchange:
+        visit, verdict, response = self._context.visit, exchange.attempt.verdict, exchange.response
+        if response is not None and response.status < 400:
+            self._session.served(visit.url.key)
+        may_be_ban = verdict in (Verdict.FORBIDDEN, Verdict.LIMITED) and visit.kind == "seed"
+        if verdict is not Verdict.NOT_SENT:
+            self._session.note_reply(is_miss=may_be_ban or (verdict in FAILURES and response is None))
+        return replace(exchange, attempt=replace(exchange.attempt, pool=1))  # so no other proxy is tried
+
+    async def _log_in(self) -> None:
+        session = self._session
+        if session.retry_at > time.time():
+            raise PilotfishError(session.problem)
+        session.close(keep_proxy=True)
+        jar = session.jar
+        try:
+            self._is_doubtful = not await self._form.log_in(self._resources.fleet.environ)
+        except Refused as error:
+            raise self._refused(error) from None
+        else:
+            session.is_open = self._is_fresh = session.jar is jar
+        finally:
+            if not session.is_open:
+                session.close()  # the next try may take another proxy
+        if not session.is_open:
+            raise _Ended(_NOT_SENT)
+        log("logged_in", domain=self._state.domain)
+
+    def _refused(self, error: Refused) -> PilotfishError:
+        self._session.refused(str(error), time.time())
+        warn("login_refused", domain=self._state.domain, pause=round(self._session.retry_at - time.time()))
+        return PilotfishError(self._session.problem)
+
+    async def _send(self, url: Url, request: Outgoing) -> Response:
+        context, session = self._context, self._session
+        context = replace(context, visit=replace(context.visit, url=url, kind="link"), patience=None)
+
+        async def make() -> Exchange:
+            async with AsyncExitStack() as body:
+                return await self._exchanges.make(context, self._turn, {}, body, session, request)
+
+        take_back = session.sends_password(time.time()) if request.body else None
+        try:
+            exchange = await self._paced(make)
+        except LocalFault:
+            if take_back and not self._turn.sent_at:
+                take_back()
+            raise
+        verdict = exchange.attempt.verdict
+        # Only another proxy can show whether a 403 before any password was meant for this one.
+        may_be_ban = verdict is Verdict.FORBIDDEN and not (session.is_open or session.tries)
+        if exchange.response is None or verdict in (*FAILURES, Verdict.LIMITED) or may_be_ban:
+            doing = "following its redirect" if session.is_open else "logging in"
+            raise _Ended(replace(exchange, response=None, problem=f"{exchange.cause}, while {doing}"))
+        return exchange.response
+
+    async def _paced(self, make: Callable[[], Awaitable[Exchange]]) -> Exchange:
+        throttle, jar = self._throttle, self._session.jar
+        if throttle.gap > MAX_SLOWDOWN_SECONDS:
+            raise PilotfishError(f"a login needs a delay of at most {MAX_SLOWDOWN_SECONDS} s")
+        for _ in range(_RACES_FOR_A_TURN):
+            if throttle.pace.blocked_until > time.time() or self._session.jar is not jar:
+                break
+            self._turn.sent_at = 0
+            await asyncio.sleep(max(0, throttle.ready_at - time.time()))
+            exchange = await make()
+            for name, amount in exchange.amounts.items():
+                count(self._amounts, name, amount)
+            if exchange.attempt.verdict is not Verdict.NOT_SENT or exchange.no_proxy:
+                return exchange
+        raise _Ended(_NOT_SENT)

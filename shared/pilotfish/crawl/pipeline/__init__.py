@@ -1,0 +1,1 @@
+"""What a response becomes: links, a version, fields and alerts."""

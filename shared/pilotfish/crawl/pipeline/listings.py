@@ -1,0 +1,193 @@
+"""A pass over a listing: its pages one after another, and what the last of them stores and tells."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pilotfish.crawl.pipeline.outcome import ListingStep, PageContext
+from pilotfish.extract.limits import TemplateError
+from pilotfish.extract.outputs import ListingPage
+from pilotfish.extract.templates.items import MAX_ITEMS, Items, add_item
+from pilotfish.monitor.confirmation import MOST_LOOKS, PAUSE_SECONDS
+from pilotfish.monitor.items import GONE, Likeness, differences, digest_of, take_item
+from pilotfish.monitor.rules import Read, Reading
+from pilotfish.monitor.template_library import TemplateLibrary
+from pilotfish.storage.records.items import (
+    LISTING_PASS,
+    Fields,
+    Index,
+    ItemRow,
+    ListingPass,
+    ListingRows,
+    mark_of,
+)
+from pilotfish.storage.records.visit import Visit
+from pilotfish.storage.tables import new_token
+from pilotfish.urls.url import parse_url
+
+MAX_PAGES = 1_000
+MAX_CHARACTERS = 16_000_000
+
+
+def listing_for(context: PageContext, templates: TemplateLibrary) -> "Listing | None":
+    """A pass begins at a target's own page. Its template reads every page, whatever its `match` says."""
+    visit, terms = context.visit, context.terms
+    if visit.kind != "seed":
+        return None
+    first_url = (visit.listing or {}).get("first_url", visit.url.href)
+    reading = Reading(templates, terms.settings, first_url, compares=terms.compares)
+    return Listing(context, reading) if reading.items or visit.is_next_page else None
+
+
+class Listing:
+    """One page's part in a pass."""
+
+    def __init__(self, context: PageContext, reading: Reading) -> None:
+        self._context, self._visit, self._settings = context, context.visit, context.terms.settings
+        self.reading = reading
+        self._rows = ListingRows(context.store.rows, context.visit.target)
+        self._progress = LISTING_PASS.load(self._visit.listing or {"id": new_token()})
+
+    def take(self, read: Read, now: float, proxy: str) -> ListingStep:
+        progress, items, page = self._progress, self.reading.items, read.extraction.listing
+        if progress.pages and progress.reading != self.reading.fingerprint:
+            return self._start_over([], now)
+        try:
+            if read.problem or read.template_error or items is None or page is None:
+                raise TemplateError(read.problem or read.template_error)
+            if self._visit.url.key[:12] in progress.pages:
+                return ListingStep(problem="it redirects to an earlier page")
+            if onward := self._go_on(page):
+                return onward
+            if (earlier := self._rows.earlier_pages(progress)) is None:
+                return self._start_over([], now)
+            return self._finish(items, [*earlier, *page.items.items()], page, now, proxy)
+        except TemplateError as error:
+            return ListingStep(problem=str(error), mismatch=True)
+
+    def _go_on(self, page: ListingPage) -> ListingStep | None:
+        """None at the last page. Some sites link it to an earlier one, or show it under any later number."""
+        progress, visit = self._progress, self._visit
+        pages = [*progress.pages, *(key[:12] for key in visit.via), visit.url.key[:12]]
+        content = hashlib.sha256(repr(sorted(page.items)).encode()).hexdigest()[:12]
+        characters = progress.characters + len(json.dumps(page.items, ensure_ascii=False))
+        if characters > MAX_CHARACTERS:
+            raise TemplateError(f"the items have more than {MAX_CHARACTERS:,} characters in all")
+        url = parse_url(page.next_url) if page.next_url else None
+        if url is None or url.key[:12] in pages or content in progress.contents:
+            return None
+        objection = (
+            "another domain" if url.domain != visit.url.domain else self._context.terms.objector()(url)
+        )
+        if objection:
+            raise TemplateError(f"its next page, {url.href}, is not followed: {objection}")
+        if len(progress.contents) + 1 >= (most := min(MAX_PAGES, self._settings.max_pages)):
+            raise TemplateError(f"the listing has more than {most:,} pages")
+        _check_count(progress.items + len(page.items), 2 * MAX_ITEMS)  # some may be repeats
+        writes = self._rows.page_writes(progress, page.items)
+        progress = replace(
+            progress,
+            first_url=progress.first_url or visit.url.href,
+            reading=self.reading.fingerprint,
+            pages=pages,
+            contents=[*progress.contents, content],
+            rows=progress.rows + len(writes),
+            items=progress.items + len(page.items),
+            characters=characters,
+        )
+        onward = Visit(url, visit.target, visit.crawl, visit.url.href, visit.depth, "seed")
+        onward.listing = LISTING_PASS.dump(progress)
+        return ListingStep(onward, writes)
+
+    def _finish(
+        self, items: Items, shown: Sequence[tuple[str, Fields]], last: ListingPage, now: float, proxy: str
+    ) -> ListingStep:
+        found: dict[str, Fields] = {}
+        for each in shown:
+            add_item(found, *each)
+        _check_count(len(found), MAX_ITEMS)
+        keys, rules, old = {mark_of(key): key for key in found}, self._settings, self._rows.index()
+        new = Index(items.shape, {mark: digest_of(found[key], rules) for mark, key in keys.items()})
+        new.pages += len(self._progress.contents)
+        if rules.remove:
+            new.shape[""] += mark_of(repr(rules.remove))
+        if rules.render != "never":  # a change of mode starts a new baseline
+            new.shape = {name: f"{shape} rendered" for name, shape in new.shape.items()}
+        if old is None and len(found) < len(shown) and not self._progress.sighted:
+            return self._start_over([{}], now + PAUSE_SECONDS)  # the pages may have shifted, and hidden one
+        if old is not None and not last.next_url and _has_lost_its_pages(old, new):
+            raise TemplateError(
+                f"the link to its next page is gone, though the first of its {old.pages} pages is still "
+                "full; mend `next`, or take it out if there is now one page"
+            )
+        known = old.digests if old else {}
+        changes = differences(known, new.digests)
+        if old is not None and self._context.terms.compares:
+            believed = self._believed(changes)
+            if believed is None:
+                return self._start_over([*self._progress.sighted, changes], now + PAUSE_SECONDS, proxy)
+            changes = believed
+        likeness = Likeness.between(old, new, was_broken=self._context.is_failing)
+        new.digests = {mark: digest for mark, digest in (known | changes).items() if digest != GONE}
+        rows, writes, alerts = self._rows.items(changes) if old else {}, [], []
+        for mark in changes:
+            key = keys.get(mark)
+            if item := rows.get(mark) or (
+                key and ItemRow(self._visit.target, self._context.terms.url.address, key, now)
+            ):
+                alerts += take_item(item, found[key] if key else None, rules, now, likeness)
+                writes.append(item.to_write())
+        if new != old:
+            writes.append(self._rows.index_write(new))
+        # Delivery is by time, so this keeps the listing's order.
+        alerts = [replace(alert, at=now + place / 1000) for place, alert in enumerate(alerts)]
+        told = alerts if self._context.terms.compares else ()
+        return ListingStep(
+            writes=writes, alerts=told, items=len(new.digests), has_changed=bool(old and changes)
+        )
+
+    def _believed(self, changes: dict[str, str]) -> dict[str, str] | None:
+        """None if another pass must come first.
+
+        An item that moves up while the pages are being read is on none of them, so with several pages
+        it is gone only if two passes agree.
+        """
+        sighted, confirms = self._progress.sighted, self._settings.confirm
+        has_pages = bool(self._progress.pages or sighted)
+        doubted = {
+            mark
+            for mark, digest in changes.items()
+            if (confirms or (digest == GONE and has_pages))
+            and all(each.get(mark) != digest for each in sighted)
+        }
+        if not sighted:
+            return None if doubted else changes
+        # What no earlier pass saw at all waits for the next check. What each saw differently is a change.
+        restless = {
+            mark for mark in doubted if changes[mark] != GONE and all(mark in each for each in sighted)
+        }
+        if restless and len(sighted) + 1 < MOST_LOOKS:
+            return None
+        return {mark: digest for mark, digest in changes.items() if mark not in doubted - restless}
+
+    def _start_over(self, sighted: list[dict[str, str]], at: float, proxy: str = "") -> ListingStep:
+        visit = Visit(
+            self._context.terms.url, self._visit.target, self._visit.crawl, kind="seed", not_before=at
+        )
+        visit.listing = LISTING_PASS.dump(ListingPass(self._progress.id, sighted=sighted))
+        visit.tried = (proxy,) if proxy else ()
+        return ListingStep(visit)
+
+
+def _has_lost_its_pages(old: Index, new: Index) -> bool:
+    """A listing that really shrinks to one page loses few items, or leaves room on that page."""
+    was, now = len(old.digests), len(new.digests)
+    return (
+        old.shape[""] == new.shape[""] and new.pages == 1 < old.pages and 1.5 * now <= was <= now * old.pages
+    )
+
+
+def _check_count(count: int, most: int) -> None:
+    if count > most:
+        raise TemplateError(f"the listing has more than {MAX_ITEMS:,} items")

@@ -1,0 +1,156 @@
+"""What the pipeline is told about a page, and what it makes of it."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pilotfish.extract.views import View
+from pilotfish.storage.records.alerts import Alert
+from pilotfish.storage.records.pages import PageRow, Stamp
+from pilotfish.storage.records.store import DomainStore
+from pilotfish.storage.records.targets import Terms
+from pilotfish.storage.records.visit import Visit
+from pilotfish.storage.tables import Write
+from pilotfish.urls.url import Url
+
+_MAX_STAMPS = 200
+_EXACT = "exact"  # after a stamp's validators: the stored copy is that very reply, so it has its links
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    """The crawl that a visit belongs to, as it stood when the visit began."""
+
+    family: str
+    number: int
+    started_at: float
+    limits_depth: bool
+    is_revisit: bool
+    retried_at: float
+    tally_since: int  # the pass from which it wants to hear of each page's links once, changed or not
+
+
+@dataclass(frozen=True, slots=True)
+class PageContext:
+    """All that the pipeline needs of a domain's state, so that it can run on another thread."""
+
+    visit: Visit
+    terms: Terms
+    store: DomainStore
+    crawl: Pass | None
+    row: PageRow | None  # if it was read in bulk
+    has_row: bool
+    original: str  # the URL as its user gave it, for a target
+    led_to: str  # the key of another page, where this watched target's redirects ended last time
+    objection: str  # of robots.txt, or of a breaker that has given up
+    is_scheduled: bool  # a check, which comes round again by itself
+    worked_last_time: bool  # likewise
+    is_owed: bool  # its user has just added the target, perhaps with other conditions
+    patience: float | None  # for a check that hung last time
+    readers: Sequence[tuple[Terms, bool]]  # the targets for just this page, and whether each is paused
+    crawl_readers: Mapping[str, tuple[Terms, bool]]  # the same for crawls, by family
+    is_failing: bool = False  # the target's last check failed
+
+
+@dataclass(frozen=True, slots=True)
+class ListingStep:
+    """What a page does for the pass over its listing."""
+
+    onward: Visit | None = None  # the next page, or the first of another pass
+    writes: Sequence[Write] = ()
+    alerts: Sequence[Alert] = ()
+    problem: str = ""
+    mismatch: bool = False
+    items: int | None = None  # on the listing, once its pass is whole
+    has_changed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    row: PageRow
+    is_repeat: bool  # this pass has dealt with the page already, so nothing changes
+    is_fleeting: bool  # a watched URL led here this once, and to nothing new, so the row is not kept
+    old_status: str
+    old_reason: str
+    fetched: bool
+    problem: str
+    was_stamped: bool
+    pages_gained: int  # towards the cap; -1 for one that is gone
+
+    redirect: Visit | None
+    links: Sequence[Url]
+    added: Sequence[Url]  # by a sitemap or a template, and so no deeper
+    sitemaps: Sequence[Url]
+    skipped_links: Mapping[str, int]
+    view: View | None
+
+    warc_record: bytes  # of the row's newest version, for the next checkpoint's WARC file
+    garbage: Sequence[str]  # blobs that the row no longer names
+    upload_seconds: float
+
+    change: str  # added, changed or gone
+    mismatch: bool  # the selector or template does not fit the page
+    futile: str | None  # why a condition cannot hold on the page; None if it was not read
+    had_baseline: bool
+    alerts: Sequence[Alert]
+    addresses: Sequence[str]
+    missed_alerts: Sequence[tuple[Alert, Sequence[str]]] = ()  # each with its addresses
+    listing: ListingStep | None = None
+    excerpt: str | None = None  # the text that a selector picked, or ""; None if the page was not read
+    is_shell: bool | None = None  # it seems to need JavaScript, and rendering is off; None if not read
+    again: Visit | None = None  # to confirm what this one saw; if so, none of the above is kept
+
+
+class Stamping:
+    def __init__(self, context: PageContext, row: PageRow) -> None:
+        self._context, self._row = context, row
+        crawl = context.crawl
+        self.last = last = row.stamps.get(crawl.family) if crawl else None
+        self._links_read = last.validators if last else ""
+        self.is_shorter_way = bool(crawl and crawl.limits_depth and last and context.visit.depth < last.depth)
+        self.is_done = bool(crawl and last and last.pass_number == crawl.number and not self.is_shorter_way)
+        since = crawl.tally_since if crawl else 0
+        has_told = last is not None and last.pass_number >= since and row.status == "visited"
+        self.owes_links = bool(since) and not has_told  # to a watched crawl's tally
+
+    def allows_304(self) -> bool:
+        """Only if the crawl would miss no link by it."""
+        validators, _, copy = self._links_read.partition(" ")
+        return self._context.crawl is None or (
+            validators == self._validators()
+            and not self.is_shorter_way
+            and (copy == _EXACT or not self.owes_links)
+        )
+
+    def links_were_read(self, body: bytes) -> None:
+        self._links_read, current = self._validators(), self._row.current
+        is_watched = self._context.crawl and self._context.terms.settings.is_watched
+        if (
+            self._links_read
+            and is_watched
+            and current
+            and current.content_hash == hashlib.sha256(body).hexdigest()
+        ):
+            self._links_read += f" {_EXACT}"
+
+    def stamp(self, *, is_gone: bool) -> int:
+        """Returns what that adds to the crawl's count of pages."""
+        row, visit, crawl, last = self._row, self._context.visit, self._context.crawl, self.last
+        if crawl is None:
+            return 0
+        depth = min(visit.depth, last.depth) if last else visit.depth
+        row.depth = min(row.depth, depth)
+        row.stamps.pop(crawl.family, None)
+        row.stamps = dict(list(row.stamps.items())[1 - _MAX_STAMPS :])
+        was_counted = last is not None and last.counted
+        counted = bool(row.visited_count) and row.status != "redirected" and not row.is_sitemap
+        if row.status == "failed" and last is not None:
+            counted = was_counted and not is_gone
+        row.stamps[crawl.family] = Stamp(visit.target, depth, crawl.number, self._links_read, counted)
+        return counted - was_counted
+
+    def _validators(self) -> str:
+        row = self._row
+        if not (row.etag or row.last_modified):
+            return ""
+        return hashlib.sha256(repr((row.etag, row.last_modified)).encode()).hexdigest()[:8]

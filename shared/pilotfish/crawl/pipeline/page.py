@@ -1,0 +1,447 @@
+"""What one visit makes of its page's row, and where it leads."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+
+from pilotfish.crawl.frontier.robots_cache import DISALLOWED
+from pilotfish.crawl.pipeline.empty_pages import HINT, seems_a_shell
+from pilotfish.crawl.pipeline.found_links import FoundLinks
+from pilotfish.crawl.pipeline.listings import listing_for
+from pilotfish.crawl.pipeline.outcome import ListingStep, Outcome, PageContext, Stamping
+from pilotfish.extract.directives import robots_directives
+from pilotfish.extract.document import Document, ParseError, is_quick, read_document
+from pilotfish.extract.page import Page
+from pilotfish.fetch.messages import Response
+from pilotfish.fetch.outgoing import redirected
+from pilotfish.monitor.changes import gone_alerts
+from pilotfish.monitor.confirmation import Confirmation
+from pilotfish.monitor.outputs import write_outputs
+from pilotfish.monitor.prepared import Fetched, Prepared
+from pilotfish.monitor.rules import Read, Reading
+from pilotfish.monitor.template_library import TemplateLibrary
+from pilotfish.monitor.versions import OWN_WARC_BYTES, Audience, Versions
+from pilotfish.storage.account import Account
+from pilotfish.storage.errors import Missing, StorageError, Unavailable
+from pilotfish.storage.records.items import mark_of
+from pilotfish.storage.records.pages import GONE, Flips, PageRow, small_fields
+from pilotfish.storage.records.visit import Visit
+from pilotfish.urls.robots import product_token
+from pilotfish.urls.url import InvalidUrl, Url, parse_address, parse_url
+
+MAX_REDIRECTS = 10
+REDIRECTS = (301, 302, 303, 307, 308)
+
+
+@dataclass(frozen=True)
+class PageTools:
+    templates: TemplateLibrary
+    account: Account  # for what templates write
+    user_agent: str
+
+
+def is_plain(tools: PageTools, context: PageContext) -> bool:
+    """A new page that nothing watches or extracts from, so its pipeline starts without a storage call."""
+    settings = context.terms.settings
+    is_read = (
+        context.terms.reads or context.readers or context.crawl_readers or not tools.templates.none_match()
+    )
+    has_rules = settings.login or settings.include or settings.exclude or settings.robots != "all"
+    return not (context.has_row or is_read or has_rules)
+
+
+class PagePipeline:
+    """Try `settle_without_request`. Failing that, fetch the page and pass the answer to `take`."""
+
+    def __init__(self, tools: PageTools, context: PageContext) -> None:
+        self._tools, self._context, self._visit = tools, context, context.visit
+        url = context.visit.url
+        row = context.row or (context.store.page(url.key) if context.has_row else None)
+        self._old_status, self._old_reason = (row.status, row.reason) if row else ("", "")
+        self._led_to_before = row.redirect_url if row else ""
+        self._is_fleeting = context.visit.is_fleeting and row is None
+        original = context.original or url.href
+        self._row = row or PageRow(
+            url.key, url.normalised, original, context.visit.father, depth=context.visit.depth
+        )
+        self._stamping, self._found = Stamping(context, self._row), FoundLinks(context)
+        self._conditional = self._is_unmodified = False
+        self._row.is_sitemap |= context.visit.kind == "sitemap"
+
+        # A page has one reading, whoever fetches it, or each would undo the other's baseline.
+        families = {*self._row.stamps, context.crawl.family if context.crawl else ""}
+        readers = [
+            *context.readers,
+            *(context.crawl_readers[name] for name in sorted(families) if name in context.crawl_readers),
+        ]
+        readers.sort(key=lambda reader: not reader[0].compares)
+        terms = readers[0][0] if readers else context.terms
+        # Likewise its login, or a crawl with none would store what a stranger sees.
+        own = context.terms.settings
+        self.login_owner = own if own.login else terms.settings if terms.settings.login else None
+        self._listing = listing_for(context, tools.templates)
+        if self._listing and terms == context.terms:
+            self.reading = self._listing.reading
+        else:
+            self.reading = Reading(tools.templates, terms.settings, url.href, compares=terms.compares)
+        self._versions = Versions(context.store, url, self._row, self.reading, Audience.of(readers))
+        own = context.terms.settings
+        self.rendering = terms.settings if terms.compares or own.render == "never" else own
+        self._is_shell: bool | None = None
+        self._confirms = terms.settings.confirm or any(each.settings.confirm for each, _ in readers)
+        self._confirmation: Confirmation | None = None
+        self._step: ListingStep | None = None
+        self._proxy = ""
+        self._problem, self._mismatch = "", False
+        self._futile: str | None = None
+        self._excerpt: str | None = None
+        self._redirect: Visit | None = None
+        self.prepared: Prepared | None = None  # what a worker made of `to_read_ahead`
+
+    @property
+    def row(self) -> PageRow:
+        return self._row
+
+    def settle_without_request(self) -> Outcome | None:
+        context, row, visit = self._context, self._row, self._visit
+        if (
+            context.crawl
+            and not self._listing
+            and (
+                self.rendering.render == "never"
+                or row.status != "visited"
+                or self._stamping.is_done
+                or self._is_rendered
+            )
+            and (row.visited_at or 0) >= context.crawl.started_at
+            and visit.url.key not in visit.via
+            and not (row.status == "failed" and (row.visited_at or 0) < context.crawl.retried_at)
+        ):
+            return self._reuse()
+        if not context.objection:
+            return None
+        row.status = "skipped" if context.objection == DISALLOWED else "failed"
+        row.reason = self._problem = context.objection
+        return self._outcome()
+
+    def baseline_mode(self) -> tuple[bool, bool]:
+        """Whether this very page is watched, and whether what it is compared with was rendered."""
+        baseline = self._versions.baseline if self.reading.compares else None
+        is_check = self.reading.compares and self._context.crawl is None
+        return is_check or baseline is not None, baseline is not None and baseline.rendered
+
+    @property
+    def _is_rendered(self) -> bool:
+        return self._row.current is not None and self._row.current.rendered
+
+    def to_read_ahead(self, response: Response | None) -> Fetched | None:
+        if response is None or not 200 <= response.status < 300 or not self._is_light(response):
+            return None
+        wants_warc = self.reading.settings.blobs == "warc"
+        return Fetched(self._visit.url, response.status, response.headers, response.body, wants_warc)
+
+    def is_quick(self, response: Response | None) -> bool:
+        """Whether a plain page's `take` needs no upload and no worker."""
+        if response is None or not 200 <= response.status < 300:
+            return True
+        content_type = response.headers.get("content-type", "")
+        return (
+            self.reading.settings.blobs == "warc"
+            and not response.screenshot
+            and self._is_light(response)
+            and (self.prepared is not None or is_quick(response.body, content_type, url=self._visit.url))
+        )
+
+    def _is_light(self, response: Response) -> bool:
+        return self._visit.kind != "sitemap" and len(response.body) < OWN_WARC_BYTES / 2
+
+    def conditional_headers(self) -> dict[str, str]:
+        """None unless a 304 would leave nothing unread."""
+        row, current = self._row, self._row.current
+        if (
+            current is None
+            or current.problem
+            or row.reading != self.reading.fingerprint
+            or row.template_error
+            or current.rendered
+            or self._context.led_to
+            or (self.reading.settings.when and self._context.is_owed)
+            or self._listing
+            or self._visit.url.method != "GET"
+            or self._versions.needs_body
+            or not self._stamping.allows_304()
+        ):
+            return {}
+        # A server would answer 304 to a date in the future, whatever changed before it.
+        since = "" if _is_after(row.last_modified, row.visited_at or 0) else row.last_modified
+        headers = {"If-None-Match": row.etag, "If-Modified-Since": since}
+        usable = {
+            name: value
+            for name, value in headers.items()
+            if value and value.isascii() and value.isprintable()
+        }
+        self._conditional = bool(usable)
+        return usable
+
+    def take(self, response: Response | None, problem: str, jar: str = "") -> Outcome:
+        """`problem` is why there is no response to believe. `jar` names the cookies that were sent."""
+        row, versions = self._row, self._versions
+        cookie_proxy = jar if response and response.set_cookie else ""
+        row.visited_count += 1
+        row.visited_at = time.time()
+        row.first_visited_at = row.first_visited_at or row.visited_at
+        row.status, row.reason, row.redirect_url = "visited", "", ""
+        row.http_status = response.status if response else None
+        self._proxy = "" if jar == "direct" else jar
+        if self._confirms:
+            self._confirmation = Confirmation(self._visit, row, self._proxy, row.visited_at)
+        if response is None or problem:
+            self._fail(problem)
+        elif response.status == 304 and self._conditional:
+            row.http_status, versions.had_baseline, self._is_unmodified = 200, True, True
+            versions.complete_history()
+            if self._confirmation:
+                self._confirmation.doubts_content(row.compare_hash, str)
+        elif response.status in REDIRECTS and response.location:
+            self._redirect_to(response.location, response.status, cookie_proxy)
+        elif 200 <= response.status < 300:
+            self._read(response, cookie_proxy)
+        else:
+            self._fail(f"HTTP {response.status}")
+            last = self._stamping.last
+            if self._is_gone() and last and last.counted and not self._doubts("gone"):
+                versions.change = "gone"
+                if self.reading.compares:
+                    versions.alerts = gone_alerts(row, self.reading.settings.when, time.time())
+        return self._outcome(fetched=True)
+
+    def _doubts(self, news: str) -> bool:
+        return self._confirmation is not None and self._confirmation.doubts(news)
+
+    def _is_unconfirmed(self, read: Read, document: Document) -> bool:
+        row, current = self._row, self._row.current
+        if self._confirmation is None:
+            return False
+        if read.problem:
+            return current is not None and not current.problem and self._doubts("unreadable")
+        if self._led_to_before:
+            return self._doubts(read.digest)
+        if current is None or not row.compare_hash:
+            return False
+        if self.reading.items is not None:  # its pass confirms the items
+            differs = current.fields != small_fields(read.fields) and not self._visit.is_next_page
+            return differs and self._doubts(mark_of(repr(read.fields)))
+        if document.kind == "feed" or row.reading != self.reading.fingerprint:
+            row.flips = Flips()  # a feed tells each entry once anyway, and other rules see other variants
+            return read.digest != row.compare_hash and self._doubts(read.digest)
+        return self._confirmation.doubts_content(read.digest, lambda: self._versions.diff_from_baseline(read))
+
+    def _fail(self, reason: str) -> None:
+        """Whatever was stored before stays."""
+        self._row.status = "failed"
+        self._row.reason = self._problem = reason
+
+    def _reuse(self) -> Outcome | None:
+        """Another crawl has fetched the page during this pass, so its stored copy will do."""
+        row, is_done = self._row, self._stamping.is_done
+        if is_done and self._visit.kind != "seed":
+            return self._outcome(is_repeat=True)
+        if row.status == "redirected":
+            self._follow(parse_address(row.redirect_url), "")
+        elif row.status == "failed":
+            self._problem = row.reason
+        elif not is_done and not self._read_stored_copy():
+            return None
+        return self._outcome()
+
+    def _gather_stored_links(self) -> Read | None:
+        row, url = self._row, self._visit.url
+        assert row.current is not None
+        headers = {"content-type": row.current.content_type, "x-robots-tag": "nofollow" * row.nofollow}
+        try:
+            body = self._context.store.body(row.current)
+            document = self._document(body, headers)
+            read = self.reading.read(page := Page(url.href, body, row.current.content_type))
+        except (Missing, ParseError):
+            return None
+        self._found.gather(document, read, page)
+        return read
+
+    def _read_stored_copy(self) -> bool:
+        row, reading = self._row, self.reading
+        is_unread = row.reading != reading.fingerprint
+        if row.status != "visited" or row.current is None or (is_unread and reading.compares):
+            return False
+        if (read := self._gather_stored_links()) is None:
+            return False
+        if is_unread and reading.fingerprint:
+            self._write_outputs(read)
+            self._versions.mend(read)
+        return True
+
+    def _write_outputs(self, read: Read) -> None:
+        self._row.template_error = read.template_error
+        try:
+            write_outputs(self._tools.account, self._context.store, read.extraction)
+        except Unavailable:
+            raise
+        except StorageError as error:
+            self._row.template_error = f"its output cannot be stored: {error}"
+
+    def _read(self, response: Response, cookie_proxy: str) -> None:
+        row, versions, reading, url = self._row, self._versions, self.reading, self._visit.url
+        prepared = versions.prepared = self.prepared
+        try:
+            document = prepared.document if prepared else self._document(response.body, response.headers)
+        except ParseError as error:
+            self._fail(str(error))
+            return
+        if document.refresh is not None:
+            self._redirect_to(document.refresh.href, 303, cookie_proxy)
+            return
+        page = Page(url.href, response.body, response.headers.get("content-type", ""))
+        read = reading.read(page)
+        self._is_shell = self.rendering.render == "never" and seems_a_shell(
+            page, document, has_problem=bool(read.problem), is_seed=self._visit.kind == "seed"
+        )
+        problem = f"{read.problem}; {HINT}" if read.problem and self._is_shell else read.problem
+        if read.is_no_page:
+            self._fail(problem)
+            return
+        if versions.stands_in_for_feed(read, self._context.led_to):
+            self._fail("a page came in place of the feed")
+            return
+        if self._is_unconfirmed(read, document):
+            return
+        if listing := self._listing:
+            own = read if listing.reading is reading else listing.reading.read(page)
+            self._step = listing.take(own, time.time(), self._proxy)
+            if self._step.mismatch and not self._context.is_failing and self._doubts("unreadable"):
+                return
+        row.title, row.noindex = document.title, document.noindex
+        token = product_token(self._tools.user_agent)
+        row.nofollow = "nofollow" in robots_directives(response.headers.get("x-robots-tag", ""), token)
+        self._found.gather(document, read, page)
+        if self._context.crawl:
+            row.skipped_links = self._found.skipped
+        if document.noindex and not reading.compares and not row.is_sitemap:
+            row.status, row.reason, row.etag, row.last_modified = "skipped", "noindex", "", ""
+            return
+        row.reason = self._problem = problem
+        self._mismatch = bool(read.problem)
+        if not read.problem:
+            self._excerpt = read.text if reading.settings.select else ""
+            self._futile = reading.why_futile(read, (name for each in row.versions for name in each.fields))
+        before = self._context.store.page(self._context.led_to) if self._context.led_to else None
+        is_same = before is not None and (before.reading, before.compare_hash) == (
+            reading.fingerprint,
+            read.digest,
+        )
+        if self._is_fleeting and (is_same or read.problem):
+            return
+        self._is_fleeting = False
+        self._write_outputs(read)
+        is_news = self._context.crawl is not None and self._context.crawl.is_revisit and not row.is_sitemap
+        versions.take(response, document, read, time.time(), is_news=is_news)
+        if self._visit.is_next_page and reading.items:  # the listing's own fields are those of its first page
+            versions.alerts = ()
+        if before is not None and not read.problem:
+            versions.compare_with(before, read)
+        row.etag, row.last_modified = (
+            response.headers.get("etag", ""),
+            response.headers.get("last-modified", ""),
+        )
+        self._stamping.links_were_read(response.body)
+
+    def _document(self, body: bytes, headers: Mapping[str, str]) -> Document:
+        visit = self._visit
+        agent = self._tools.user_agent if self._context.terms.settings.robots == "all" else None
+        return read_document(visit.url, body, headers, user_agent=agent, sitemap=visit.kind == "sitemap")
+
+    def _redirect_to(self, location: str, status: int, cookie_proxy: str) -> None:
+        try:
+            destination = parse_url(location, self._visit.url.href)
+        except InvalidUrl as error:
+            self._fail(f"redirect to an unusable address: {error.reason}")
+            return
+        destination = redirected(self._visit.url, status, destination)
+        is_move = (
+            self._visit.kind == "seed" and self._old_status and destination.address != self._led_to_before
+        )
+        if is_move and self._doubts(f"to {destination.key}"):
+            return
+        self._row.status, self._row.redirect_url = "redirected", destination.address
+        self._follow(destination, cookie_proxy)
+
+    def _follow(self, destination: Url, cookie_proxy: str) -> None:
+        visit = self._visit
+        via, cookie_proxy = (*visit.via, visit.url.key), cookie_proxy or visit.cookie_proxy
+        respelled = destination.key == visit.url.key and destination.href != visit.url.href
+        if via.count(destination.key) > (1 if cookie_proxy or respelled else 0):
+            self._fail("redirect loop")
+        elif len(via) > MAX_REDIRECTS:
+            self._fail("too many redirects")
+        elif visit.is_next_page and destination.domain != visit.url.domain:
+            self._fail("it redirects to another domain")
+        elif visit.kind == "link" and destination.key not in via and not self._found.in_scope([destination]):
+            self._row.reason = f"not followed: {self._context.terms.objector()(destination)}"
+        else:
+            hop = Visit(
+                destination, visit.target, visit.crawl, visit.url.address, visit.depth, visit.kind, via=via
+            )
+            is_elsewhere = self._led_to_before not in ("", destination.address) and self._context.is_scheduled
+            hop.is_fleeting = visit.is_fleeting or is_elsewhere
+            hop.cookie_proxy, hop.listing, self._redirect = cookie_proxy, visit.listing, hop
+
+    def _outcome(self, *, fetched: bool = False, is_repeat: bool = False) -> Outcome:
+        row, versions = self._row, self._versions
+        still_links = row.current and row.status in ("visited", "failed") and not self._is_gone()
+        if self._stamping.owes_links and still_links and not (self._found.are_gathered or is_repeat):
+            self._gather_stored_links()
+        confirmation, step = self._confirmation, self._step
+        if step is not None:
+            self._problem, self._mismatch = step.problem, step.mismatch
+        if self._problem and self._visit.is_next_page:
+            self._problem = f"the listing's page {self._visit.url.href}: {self._problem}"
+        return Outcome(
+            row=self._row,
+            is_repeat=is_repeat,
+            is_fleeting=self._is_fleeting,
+            old_status=self._old_status,
+            old_reason=self._old_reason,
+            fetched=fetched,
+            problem=self._problem,
+            was_stamped=self._stamping.last is not None,
+            pages_gained=0 if is_repeat else self._stamping.stamp(is_gone=self._is_gone()),
+            redirect=self._redirect,
+            links=self._found.links,
+            added=self._found.added,
+            sitemaps=self._found.sitemaps,
+            skipped_links=self._found.skipped or (row.skipped_links if self._is_unmodified else {}),
+            view=self._found.view,
+            warc_record=versions.warc_record,
+            garbage=versions.garbage,
+            upload_seconds=versions.upload_seconds,
+            change=versions.change,
+            mismatch=self._mismatch,
+            futile=self._futile,
+            had_baseline=versions.had_baseline,
+            alerts=[*versions.alerts, *(confirmation.alerts if confirmation else ())],
+            addresses=versions.addresses,
+            missed_alerts=versions.missed_alerts,
+            listing=step,
+            is_shell=self._is_shell,
+            excerpt=self._excerpt,
+            again=confirmation.again if confirmation else None,
+        )
+
+    def _is_gone(self) -> bool:
+        return self._row.http_status in GONE and bool(self._row.versions)
+
+
+def _is_after(date: str, moment: float) -> bool:
+    with suppress(ValueError, OverflowError):
+        return (parts := parsedate_tz(date)) is not None and mktime_tz(parts) > moment
+    return True

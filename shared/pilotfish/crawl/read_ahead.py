@@ -1,0 +1,70 @@
+"""When pages come faster than the event loop reads them, a worker process reads them in batches."""
+
+import asyncio
+from collections import deque
+from concurrent.futures import Executor
+
+from pilotfish.monitor.prepared import Fetched, Prepared, prepare_all
+from pilotfish.runtime import workers
+
+_FEWEST_PAGES, _FEWEST_BYTES = 2, 100_000  # that are worth a trip
+_MOST_BYTES = 1_000_000
+_WORKER_SECONDS = 1  # no more than any one page is allowed
+_PATIENCE = 0.3
+_BATCHES_OUT = 2  # or a worker would idle while the loop takes in its answer
+
+
+class ReadAhead:
+    """The pages that come while a batch is out make the next one.
+
+    No page waits long for another: while a batch is late, all of them are read the ordinary way.
+    """
+
+    def __init__(self, user_agent: str, threads: Executor) -> None:
+        self._user_agent, self._threads = user_agent, threads
+        self._waiting: deque[tuple[Fetched, asyncio.Future[Prepared | None]]] = deque()
+        self._waiting_bytes = 0
+        self._senders: list[asyncio.Task[None]] = []
+        self._late: asyncio.Future[list[Prepared | None]] | None = None
+
+    async def prepare(self, page: Fetched) -> Prepared | None:
+        """None if the caller is to read it."""
+        answer: asyncio.Future[Prepared | None] = asyncio.get_running_loop().create_future()
+        self._waiting.append((page, answer))
+        self._waiting_bytes += len(page.body)
+        self._senders = [sender for sender in self._senders if not sender.done()]
+        if not self._senders or (len(self._senders) < _BATCHES_OUT and self._waiting_bytes >= _MOST_BYTES):
+            self._senders.append(asyncio.create_task(self._send_all()))
+        return await answer
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._senders)
+
+    async def _send_all(self) -> None:
+        while self._waiting:
+            batch, size = [], 0
+            while self._waiting and size < _MOST_BYTES:
+                batch.append(self._waiting.popleft())
+                size += len(batch[-1][0].body)
+            self._waiting_bytes -= size
+            is_worth_it = len(batch) >= _FEWEST_PAGES and size >= _FEWEST_BYTES
+            results = await self._send([page for page, _ in batch]) if is_worth_it else []
+            for (_, answer), result in zip(batch, results or [None] * len(batch), strict=True):
+                if not answer.cancelled():
+                    answer.set_result(result)
+
+    async def _send(self, pages: list[Fetched]) -> list[Prepared | None]:
+        if self._late is not None and not self._late.done():
+            return []
+        trip = asyncio.wrap_future(self._threads.submit(self._read, pages))
+        await asyncio.wait([trip], timeout=_PATIENCE)
+        if trip.done():
+            return trip.result()
+        self._late = trip
+        return []
+
+    def _read(self, pages: list[Fetched]) -> list[Prepared | None]:
+        try:
+            return workers.call(prepare_all, pages, self._user_agent, seconds=_WORKER_SECONDS)
+        except Exception:  # it comes again when the page that caused it is read by itself
+            return []

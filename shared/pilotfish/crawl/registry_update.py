@@ -1,0 +1,99 @@
+"""What a slice writes to a domain's registry row, decided from the row and from how its run ended."""
+
+import random
+from dataclasses import dataclass, field
+from typing import Any
+
+from pilotfish.storage.records.registry import Domain
+
+ALONE_AFTER_CRASHES = 2  # one is ordinary: any instance may be killed
+SET_ASIDE_AFTER_CRASHES = 4
+_LONGEST_ASIDE_SECONDS = 6 * 3600
+
+
+@dataclass(frozen=True)
+class Outlook:
+    due: float
+    working: bool
+    note: str
+
+
+@dataclass(frozen=True)
+class Ending:
+    started: Domain  # the row as the run found it
+    touch: str
+    turn: int
+    summary: dict[str, Any] = field(default_factory=dict)
+    progressed: bool = False
+    outlook: Outlook | None = None
+    held_until: float = 0
+    crash: str = ""
+
+
+def crashes_of(domain: Domain) -> int:
+    """It rises when a run starts and falls when one gets somewhere, so a process that dies is counted too."""
+    return int(domain.columns.get("Crashes", 0))
+
+
+def is_suspect(domain: Domain) -> bool:
+    return domain.alone or crashes_of(domain) >= ALONE_AFTER_CRASHES
+
+
+def must_rest(domain: Domain) -> bool:
+    return crashes_of(domain) >= SET_ASIDE_AFTER_CRASHES and not domain.columns.get("Rested")
+
+
+def on_start(domain: Domain, busy_until: float) -> dict[str, Any]:
+    return {"BusyUntil": busy_until, "Crashes": crashes_of(domain) + 1, "Rested": False}
+
+
+def on_beat(
+    row: Domain, summary: dict[str, Any], progressed: bool, now: float, lease: float
+) -> dict[str, Any]:
+    """Nothing, unless there is news or the pilot would soon take the domain for idle."""
+    values = ({"Crashes": 0, "Note": ""} if progressed else {}) | summary
+    is_news = any(row.columns.get(name) != value for name, value in values.items())
+    return values | {"BusyUntil": now + lease} if is_news or row.busy_until < now + 0.6 * lease else {}
+
+
+def on_set_aside(domain: Domain, now: float, lease: float) -> dict[str, Any]:
+    crashes = crashes_of(domain)
+    pause = min(_LONGEST_ASIDE_SECONDS, lease * 2 ** min(crashes - SET_ASIDE_AFTER_CRASHES + 1, 20))
+    cause = domain.columns.get("CrashCause") or "its process died"
+    return {
+        **on_deferred(domain, now + pause * random.uniform(0.5, 1)),
+        "Working": False,
+        "Rested": True,
+        "Note": f"set aside after {crashes} crashes in a row, and tried again later: {cause}",
+    }
+
+
+def on_deferred(domain: Domain, due: float) -> dict[str, Any]:
+    return {"Due": due, "BusyUntil": 0.0, "Turn": domain.turn + 1, "Alone": True}
+
+
+def on_end(row: Domain, ending: Ending, now: float, tick: float) -> dict[str, Any]:
+    """Write it only if the row is unchanged: a command that came meanwhile must not be slept through."""
+    crashes = 0 if ending.progressed else crashes_of(ending.started)
+    overtaken = row.turn != ending.turn
+    if ending.held_until:
+        return {} if overtaken else {"BusyUntil": ending.held_until, "Crashes": min(crashes, crashes_of(row))}
+    outlook = ending.outlook or Outlook(now + tick, row.working, "")
+    has_commands = row.touch != ending.touch
+    due = now if has_commands and not ending.crash else outlook.due
+    if overtaken:  # a later run has spoken, and may know more
+        return {"Due": due} if ending.outlook and due < row.due else {}
+    values = {
+        **(ending.summary if ending.outlook else {}),
+        "Due": float(due),
+        "BusyUntil": 0.0,
+        "Turn": row.turn + 1,
+    }
+    if ending.crash:
+        return values | {"Crashes": crashes + 1, "Alone": True, "CrashCause": ending.crash}
+    if ending.outlook is None:
+        return values | {"Crashes": crashes}
+    return values | {"Working": outlook.working or has_commands, "Note": outlook.note, **CLEARED}
+
+
+CLEARED = {"Crashes": 0, "Alone": False, "CrashCause": ""}

@@ -1,0 +1,111 @@
+"""Keeping the registry true for a slice: that its domains are still running, and how each run ended."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from pilotfish.crawl import registry_update
+from pilotfish.crawl.alarm import Alarm
+from pilotfish.crawl.registry_update import Ending
+from pilotfish.crawl.resources import Resources
+from pilotfish.crawl.run import DomainRun
+from pilotfish.runtime.errors import describe_crash
+from pilotfish.runtime.logs import log, warn
+from pilotfish.storage.errors import Conflict, Missing, StorageError
+from pilotfish.storage.records.crawl_messages import messages_for, send_messages
+from pilotfish.storage.records.registry import served
+from pilotfish.storage.tables import Write
+from pilotfish.storage.values import MAX_OPERATIONS
+
+_SETTLE_TRIES = 10
+_GATHER_SECONDS = 0.05
+
+
+class RegistryWriter:
+    def __init__(self, resources: Resources, runs: Mapping[str, DomainRun]) -> None:
+        self._resources, self._fleet, self._settings = resources, resources.fleet, resources.fleet.settings
+        self._runs = runs
+        self._endings: list[Ending] = []
+        self._alarm = Alarm()
+        self.stopping = False
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._runs or self._endings)
+
+    def report(self, ending: Ending) -> None:
+        self._endings.append(ending)
+        self._alarm.ring()
+
+    async def run(self) -> None:
+        beat_at = time.time() + self._settings.refresh_seconds
+        while self.has_work:
+            if not self._endings:
+                await self._alarm.wait(beat_at)
+                if self._endings and self._runs:  # runs that end together share a transaction
+                    await asyncio.sleep(_GATHER_SECONDS)
+            endings = self._endings[:MAX_OPERATIONS]
+            try:
+                if endings:
+                    await self._resources.lease_threads(self._settle, endings)
+                if time.time() >= beat_at:
+                    beat_at = time.time() + self._settings.refresh_seconds
+                    await self._beat()
+            except StorageError as error:  # what the registry misses is dealt again within a lease
+                warn("registry_unreachable", error=str(error))
+            except Exception as error:
+                log("registry_update_crashed", logging.ERROR, error=describe_crash(error))
+            del self._endings[: len(endings)]
+
+    async def _beat(self) -> None:
+        runs, settings = dict(self._runs), self._settings
+        rows = await self._resources.lease_threads(self._fleet.registry.some, runs)
+        writes = [served(settings.instance)]  # a busy instance may leave its queue unread
+        for name, run in runs.items():
+            if (row := rows.get(name)) is None or row.owner != settings.instance:
+                run.stop()
+            elif run.checkpoints is not None and self._runs.get(name) is run:
+                run.take_note(row)
+                if row.held_until > time.time():
+                    run.finish()
+                summary, progressed = run.checkpoints.summary, run.checkpoints.progressed
+                if values := registry_update.on_beat(row, summary, progressed, time.time(), settings.lease):
+                    writes.append(Write("amend", row.key, values))
+        await self._resources.lease_threads(self._write_beat, writes)
+
+    def _write_beat(self, writes: Sequence[Write]) -> None:
+        with suppress(Missing):  # purged meanwhile
+            self._fleet.registry.rows.write_all(writes)
+        self._resources.pool.refresh(self._settings.refresh_seconds)
+        self._fleet.templates.stored(2 * self._settings.refresh_seconds)
+        self._fleet.report_usage()
+
+    def _settle(self, endings: Sequence[Ending]) -> None:
+        for tries in range(_SETTLE_TRIES):
+            try:
+                self._write_endings(endings)
+                return
+            except (Conflict, Missing):
+                if tries and len(endings) > 1:  # one busy row must not hold up the rest
+                    self._settle(endings[: len(endings) // 2])
+                    self._settle(endings[len(endings) // 2 :])
+                    return
+
+    def _write_endings(self, endings: Sequence[Ending]) -> None:
+        fleet, settings, now = self._fleet, self._settings, time.time()
+        rows = fleet.registry.some([ending.started.name for ending in endings])
+        writes, continued = [], []
+        for name, ending in {ending.started.name: ending for ending in endings}.items():
+            row = rows.get(name)
+            if row is None or not (values := registry_update.on_end(row, ending, now, settings.tick)):
+                continue
+            is_soon = "Turn" in values and values["Due"] < now + 2 * settings.tick
+            if is_soon and row.owner and not (self.stopping and row.owner == settings.instance):
+                row.due, row.turn, row.alone = values["Due"], values["Turn"], values.get("Alone", row.alone)
+                values["BusyUntil"] = max(now, row.due) + settings.lease
+                continued.append(row)
+            writes.append(Write("amend", row.key, values, row.etag))
+        fleet.registry.rows.write_all(writes)
+        send_messages(fleet.queues, messages_for(continued, now, settings.tick), now)

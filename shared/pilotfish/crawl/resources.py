@@ -1,0 +1,76 @@
+"""What all the domains of a slice share: the downloader, proxies, request slots and threads."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from pilotfish.context import Fleet
+from pilotfish.crawl.capacity import RequestSlots, most_requests
+from pilotfish.crawl.pipeline.page import PageTools
+from pilotfish.crawl.read_ahead import ReadAhead
+from pilotfish.fetch.curl.downloader import Downloader
+from pilotfish.fetch.messages import MIB, Limits
+from pilotfish.fetch.proxies.permits import Permits
+from pilotfish.fetch.proxies.pool import ProxyPool
+from pilotfish.runtime.local_faults import raise_file_limit
+from pilotfish.runtime.logs import LogRelay
+from pilotfish.storage.records.warc import WarcSpool
+
+if TYPE_CHECKING:
+    from pilotfish.fetch.browser.renderer import Renderer
+
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+
+
+class Threads:
+    """Runs what would block the event loop: `await threads(function, argument)`."""
+
+    def __init__(self, name: str, most: int, relay: LogRelay) -> None:
+        self.pool = ThreadPoolExecutor(most, name, relay.collect_from_this_thread)
+
+    def __call__(
+        self, function: Callable[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> "asyncio.Future[Value]":
+        return asyncio.wrap_future(self.pool.submit(function, *args, **kwargs))
+
+
+class Resources:
+    def __init__(self, fleet: Fleet, pool: ProxyPool, relay: LogRelay) -> None:
+        settings = fleet.settings
+        self.fleet = fleet
+        self.pool = pool
+        self.domains = 0  # running now
+        # Large bodies may take this much. Storing one can copy it twice.
+        self.memory_share = settings.memory_mb * MIB // 10
+        requests = most_requests(raise_file_limit())
+        self.limits = Limits(connections=min(Limits.connections, requests), memory_bytes=self.memory_share)
+        self.downloader = Downloader(settings.user_agent, self.limits)
+        self.warc_spool = WarcSpool()
+        self.tools = PageTools(fleet.templates, fleet.storage, settings.user_agent)
+        self.slots = RequestSlots(min(settings.max_requests, requests))
+        # Apart, so that neither a lease nor a check ever queues behind a crawl's uploads.
+        self.lease_threads = Threads("lease", 10, relay)
+        self.storage_threads = Threads("storage", 10, relay)
+        self.check_threads = Threads("check", 8, relay)
+        self.crawl_threads = Threads("crawl", 20, relay)
+        self.read_ahead = ReadAhead(settings.user_agent, self.storage_threads.pool)
+        self.permits = Permits(fleet.proxies.rows, settings.lease, self.lease_threads)
+
+    @cached_property
+    def renderer(self) -> "Renderer":
+        from pilotfish.fetch.browser.renderer import Renderer
+
+        return Renderer(self.fleet.settings)
+
+    async def close(self) -> None:
+        """A process with nothing to do holds no permit, connection or thread."""
+        if "renderer" in vars(self):
+            await self.renderer.browser.close()
+        await self.read_ahead.close()
+        await self.permits.close()
+        await self.downloader.close()
+        for threads in (self.lease_threads, self.storage_threads, self.check_threads, self.crawl_threads):
+            threads.pool.shutdown()

@@ -1,0 +1,328 @@
+"""Writing what a visit found into its domain's state: the row, the links, and when to come back."""
+
+import time
+from contextlib import suppress
+
+from pilotfish.crawl.frontier import failure_alerts, links, watch_summaries
+from pilotfish.crawl.frontier.domain_state import DomainState
+from pilotfish.crawl.frontier.domain_targets import DomainTargets
+from pilotfish.crawl.frontier.following import follow_links
+from pilotfish.crawl.frontier.robots_cache import DISALLOWED
+from pilotfish.crawl.pipeline.outcome import ListingStep, Outcome, PageContext, Pass
+from pilotfish.crawl.resources import Resources
+from pilotfish.crawl.visits import Report
+from pilotfish.monitor.schedule import learned, next_check, shortest_interval
+from pilotfish.runtime.words import counted
+from pilotfish.storage.records import commands
+from pilotfish.storage.records.registry import NEVER
+from pilotfish.storage.records.targets import Crawl, Target, count
+from pilotfish.storage.records.visit import SOLO, Visit
+from pilotfish.urls.url import InvalidUrl, Url, parse_url
+
+_PROVEN_PROXIES = 8
+_LONGEST_BAN_SECONDS = 900
+_MAX_REASONS = 20
+_HUNG_PATIENCE = 5
+_CHECKS_PER_FULL_WAIT = 10
+
+
+class Results:
+    def __init__(self, state: DomainState, domain_targets: DomainTargets, resources: Resources) -> None:
+        self._state = state
+        self._domain_targets, self._pool, self._spool = domain_targets, resources.pool, resources.warc_spool
+
+    def context_for(self, visit: Visit, target: Target) -> PageContext:
+        state, domain_targets, key = self._state, self._domain_targets, visit.url.key
+        crawl, is_page = state.crawls.get(visit.crawl), not visit.origin
+        readers = domain_targets.readers_of(key)
+        if crawl is None and target.terms.reads and target not in readers:
+            readers.append(target)
+        watches_page = crawl is None and visit.kind == "seed" and target.terms.compares
+        watches_page &= not visit.is_next_page
+        is_scheduled = target.is_scheduled(visit.crawl)
+        if (
+            is_scheduled
+            and visit.not_before
+            and not (visit.attempts or visit.tried or visit.sighted or visit.listing)
+        ):
+            state.note_lateness(visit.not_before, time.time())
+        objection = state.robots.objection(visit.url) if is_page and target.settings.robots != "none" else ""
+        if is_page and not (is_scheduled or objection):
+            objection = state.breakers.objection(visit.url.origin)
+        # Now and then it gets the full time again, in case it is only slow.
+        is_impatient = is_scheduled and _has_hung(target) and target.failures % _CHECKS_PER_FULL_WAIT
+        return PageContext(
+            visit,
+            target.terms,
+            state.store,
+            self._pass_of(crawl, target) if crawl else None,
+            row=state.swept.pop(key, None) if is_page else None,
+            has_row=state.has_row(key),
+            original=target.original if key == target.key else "",
+            led_to=target.page if watches_page and target.page != key else "",
+            objection=objection,
+            is_scheduled=is_scheduled,
+            worked_last_time=is_scheduled and bool(target.checked_at) and not target.failures,
+            is_owed=crawl is None and target.owed,
+            patience=max(_HUNG_PATIENCE, 3 * target.slow_seconds) if is_impatient else None,
+            readers=[(reader.terms, reader.is_idle) for reader in readers],
+            crawl_readers=domain_targets.crawls.readers(),
+            is_failing=target.failures > 0,
+        )
+
+    def record(self, context: PageContext, report: Report, now: float) -> None:
+        state, visit = self._state, context.visit
+        for name, amount in report.amounts.items():
+            count(state.stats.totals, name, amount)
+        if report.exchange and report.exchange.served_by:
+            self._note_served(report.exchange.served_by, visit, now)
+        if report.problem and report.problem != DISALLOWED:
+            state.stats.last_error = report.problem[:300]
+
+        if report.again is not None:
+            if self._is_current(context):
+                state.pending.append(report.again)
+                if report.again.no_browser and visit.kind == "seed":
+                    self._report_wait(visit, report.again.no_browser, now)
+        elif visit.kind == "robots":
+            self._store_robots(visit.origin, report, now)
+        elif report.outcome is not None and not report.outcome.is_repeat:
+            if not report.outcome.is_fleeting:
+                self._store_page(report.outcome)
+            if self._is_current(context) and (target := self._domain_targets.target_for(visit)):
+                if (
+                    context.is_scheduled
+                    and report.outcome.fetched
+                    and not (report.problem or report.outcome.redirect)
+                ):
+                    seconds = report.amounts["seconds"]
+                    target.slow_seconds = round(seconds, 1) if 3 * seconds > _HUNG_PATIENCE else 0
+                self._go_on(visit, target, report.outcome, now)
+
+    def _report_wait(self, visit: Visit, reason: str, now: float) -> None:
+        """Each check that the wait takes the place of has failed, so a watch does not fall silent."""
+        target = self._domain_targets.target_for(visit)
+        every = target and shortest_interval(target.settings)
+        if target and every and (not target.failures or now - target.checked_at >= every):
+            failure_alerts.report_check(self._state, self._domain_targets, target, reason, False, now)
+
+    def _is_current(self, context: PageContext) -> bool:
+        """Its crawl may have been removed or started afresh meanwhile."""
+        crawl = self._state.crawls.get(context.visit.crawl)
+        return context.crawl is None or (crawl is not None and crawl.family == context.crawl.family)
+
+    def _note_served(self, proxy: str, visit: Visit, now: float) -> None:
+        stats = self._state.stats  # other threads read both values, so they are replaced whole
+        stats.proven = [*(other for other in stats.proven if other != proxy), proxy][-_PROVEN_PROXIES:]
+        if banned := visit.refused_by and self._pool.bans(visit.refused_by, proxy):
+            until = now + min(_LONGEST_BAN_SECONDS, 60 * self._state.settings.tick)
+            in_force = {other: end for other, end in stats.refused.items() if end > now and other != proxy}
+            stats.refused = in_force | dict.fromkeys(banned, until)
+            stats.proven = [other for other in stats.proven if other not in banned]
+
+    def _store_robots(self, origin: str, report: Report, now: float) -> None:
+        state = self._state
+        if report.robots is None:
+            state.robots.store_failure(origin, report.problem, now + 2 * state.settings.tick)
+        else:
+            state.robots.store(origin, report.robots, now)
+        for visit in state.pending:
+            visit.robots_asked |= visit.url.origin == origin
+
+    def _store_page(self, outcome: Outcome) -> None:
+        state, row = self._state, outcome.row
+        if outcome.warc_record:
+            state.add_to_warc(row.versions[-1], self._spool.keep(outcome.warc_record))
+        state.put_page(row)
+        count(state.stats.pages, row.status)
+        if outcome.old_status:
+            count(state.stats.pages, outcome.old_status, -1)
+        was_unreadable = outcome.old_status == "visited" and bool(outcome.old_reason)
+        if was_unreadable != row.is_unreadable:
+            known = state.stats.totals.get("unreadable", 0)
+            state.stats.totals["unreadable"] = max(0, known + row.is_unreadable - was_unreadable)
+        if outcome.old_status == "failed":
+            self._count_failure(outcome.old_reason, -1)
+        if row.status == "failed":
+            self._count_failure(row.reason, 1)
+        state.outbox.delete_blobs(outcome.garbage)
+        for alert in outcome.alerts:
+            self._domain_targets.tell(alert, outcome.addresses, self._domain_targets.owners_of(row))
+        for alert, addresses in outcome.missed_alerts:
+            self._domain_targets.tell(alert, addresses, self._domain_targets.owners_of(row))
+
+    def _count_failure(self, reason: str, change: int) -> None:
+        totals, name = self._state.stats.totals, f"failed.{reason[:100]}"
+        if name not in totals and (
+            change < 0 or sum(each.startswith("failed.") for each in totals) >= _MAX_REASONS
+        ):
+            name = "failed.other reasons"
+        count(totals, name, change)
+        if totals[name] <= 0:
+            del totals[name]
+
+    def _go_on(self, visit: Visit, target: Target, outcome: Outcome, now: float) -> None:
+        state, crawls = self._state, self._domain_targets.crawls
+        crawl = state.crawls.get(visit.crawl)
+        if target.settings.is_watched:
+            self._note_for_lists(visit, target, outcome, now)
+        if crawl is None and outcome.added and not target.crawl and target.role != "page":
+            crawl = crawls.adopt(target, now)
+        elif crawl is not None:
+            self._tally(crawl, visit, outcome, now)
+        if crawl is not None:
+            father = visit.url.address
+            if state.linked.tally_since(crawl):
+                found = (
+                    *outcome.links,
+                    *outcome.added,
+                    *([outcome.redirect.url] if outcome.redirect else ()),
+                )
+                state.linked.note(crawl, {url.key for url in found} - {visit.url.key})
+            for reason, number in outcome.skipped_links.items():
+                links.count_skipped(state, crawl, reason, number)
+            for url in links.new_among(state, crawl, outcome.added, visit.depth) if outcome.added else ():
+                crawls.offer(crawl, Visit(url, target.key, crawl.key, father, visit.depth))
+            follow_links(state, crawls, crawl, visit, outcome.row, outcome.links, outcome.view)
+            for url in outcome.sitemaps:
+                crawls.offer(crawl, Visit(url, target.key, crawl.key, father, visit.depth, "sitemap"))
+        if visit.kind == "seed":
+            self._seed_came_back(visit, target, outcome, now)
+        elif crawl is not None and (hop := outcome.redirect) is not None:
+            self._follow(crawl, hop)
+
+    def _note_for_lists(self, visit: Visit, target: Target, outcome: Outcome, now: float) -> None:
+        if (step := outcome.listing) is not None:
+            target.title = (
+                target.title if visit.is_next_page else outcome.row.title[: watch_summaries.MAX_SHOWN]
+            )
+            if step.items is not None:
+                target.changed_at = now if step.has_changed else target.changed_at
+                target.value = counted(step.items, "item")
+        elif visit.kind == "seed" and not (outcome.problem or outcome.redirect or outcome.is_fleeting):
+            watch_summaries.note_page(target, outcome.row, outcome.excerpt)
+        if outcome.alerts or (visit.crawl != SOLO and outcome.change in ("changed", "gone")):
+            target.changed_at = max(target.changed_at, outcome.row.visited_at or now)
+            self._state.targets.save(target)
+
+    def _tally(self, crawl: Crawl, visit: Visit, outcome: Outcome, now: float) -> None:
+        crawl.stamped += not outcome.was_stamped
+        crawl.pages += outcome.pages_gained
+        if outcome.change:
+            count(crawl.changes, outcome.change)
+        if (
+            not outcome.problem
+            and outcome.redirect is None
+            and self._domain_targets.crawls.lead(crawl).settings.when
+        ):
+            count(crawl.changes, "futile" if outcome.futile else "testable")
+        if outcome.had_baseline and visit.kind != "seed":
+            count(crawl.changes, "broken" if outcome.mismatch else "read")
+            if outcome.mismatch:
+                failure_alerts.report_broken_page(
+                    self._state, self._domain_targets, crawl, visit.url.href, outcome.problem, now
+                )
+        self._state.crawls.save(crawl)
+
+    def _follow(self, crawl: Crawl, hop: Visit) -> None:
+        state = self._state
+        if hop.url.domain != state.domain:
+            self._domain_targets.crawls.offer(crawl, hop)
+        elif hop.url.key in hop.via or links.is_new(state, crawl, hop.url, hop.depth):
+            links.mark(state, crawl, hop)
+            state.pending.append(hop)
+
+    def _seed_came_back(self, visit: Visit, target: Target, outcome: Outcome, now: float) -> None:
+        state, domain_targets, hop = self._state, self._domain_targets, outcome.redirect
+        crawl = state.crawls.get(visit.crawl)
+        if visit.listing and visit.listing["id"] != target.listing:
+            return  # a later check has begun
+        if hop is not None and hop.url.domain == state.domain:
+            if crawl is not None:
+                links.mark(state, crawl, hop)
+            if hop.url.origin != target.upgraded and target.terms.is_upgrade(visit.url, hop.url):
+                target.upgrade(hop.url.origin)
+                state.targets.save(target)
+            # A form's results may be kept in the session, where the next POST would replace them.
+            state.pending.insert(0 if hop.url.mark else len(state.pending), hop)
+            return
+        if (hop is not None or not outcome.problem) and not visit.is_next_page:
+            self._move(target, hop, crawl.started_at if crawl else now)
+            if not outcome.is_fleeting:
+                domain_targets.lands_on(target, visit.url.key)
+        if crawl is not None and (outcome.mismatch or not outcome.problem):
+            target.first_pass = target.first_pass or crawl.pass_number
+        if crawl is not None and hop is None and target.settings.sitemap is True:
+            for url in self._sitemaps_of(visit.url.origin):
+                domain_targets.crawls.offer(
+                    crawl, Visit(url, target.key, crawl.key, visit.url.href, kind="sitemap")
+                )
+        if crawl is None and not outcome.problem:
+            changed = (
+                outcome.change == "changed" or outcome.alerts or (outcome.listing and outcome.listing.alerts)
+            )
+            target.rhythm = learned(target.settings, target.rhythm, now, changed=bool(changed))
+        if outcome.is_shell is not None:
+            target.is_shell = outcome.is_shell
+        if self._take_listing(target, outcome.listing):
+            return
+        # The front page of a crawl need not be one that its selector or template is meant for.
+        excused = outcome.mismatch and crawl is not None and not outcome.had_baseline and not outcome.listing
+        if crawl is None and outcome.futile is not None:
+            has_changed = bool(outcome.change)
+            failure_alerts.report_conditions(state, domain_targets, target, outcome.futile, has_changed, now)
+        failure_alerts.report_check(
+            state, domain_targets, target, "" if excused else outcome.problem, outcome.mismatch, now
+        )
+        if visit.crawl == SOLO and target.due == NEVER:  # or else it was added again meanwhile
+            target.owed = False
+            due = None if target.crawl else next_check(target.settings, now, target.failures, target.rhythm)
+            last = 0.001 * _has_hung(target)  # among those that are due together
+            domain_targets.schedule(target, due + last if due else NEVER)
+
+    def _take_listing(self, target: Target, step: ListingStep | None) -> bool:
+        """True if the target's check goes on, with another page."""
+        state, onward = self._state, step.onward if step else None
+        target.listing = onward.listing["id"] if onward and onward.listing else ""
+        if step is not None:
+            state.put_items(target.key, step.writes)
+            for alert in step.alerts:
+                self._domain_targets.tell(alert, target.settings.notify, [target])
+        if onward is not None:
+            state.targets.save(target)
+            state.pending.append(onward)
+        return onward is not None
+
+    def _move(self, target: Target, hop: Visit | None, at: float) -> None:
+        """A target's own redirect to another domain takes its scope there, for as long as it lasts."""
+        command = commands.move(target, hop, at) if hop else None
+        moved_to = [hop.url.domain, command["key"], command["request"]] if hop and command else []
+        if target.moved_to and target.moved_to[:2] != moved_to[:2]:
+            self._state.outbox.command(target.moved_to[0], commands.manage("remove", target.moved_to[1]))
+        if hop and target.checked_at and target.terms.compares and moved_to[:1] != target.moved_to[:1]:
+            failure_alerts.report_move(self._state, self._domain_targets, target, hop.url.href, time.time())
+        if command and moved_to != target.moved_to:
+            self._state.outbox.command(moved_to[0], command)
+        target.moved_to = moved_to
+
+    def _sitemaps_of(self, origin: str) -> list[Url]:
+        robots, urls = self._state.robots.rules(origin), []
+        for named in (robots.sitemaps or ["/sitemap.xml"]) if robots else ():
+            with suppress(InvalidUrl):
+                urls.append(parse_url(named, origin))
+        return urls
+
+    def _pass_of(self, crawl: Crawl, target: Target) -> Pass:
+        return Pass(
+            crawl.family,
+            crawl.pass_number,
+            crawl.started_at,
+            limits_depth=crawl.depth is not None,
+            is_revisit=0 < target.first_pass < crawl.pass_number,
+            retried_at=crawl.retried_at,
+            tally_since=self._state.linked.tally_since(crawl),
+        )
+
+
+def _has_hung(target: Target) -> bool:
+    return target.problem.startswith(("took longer", "timed out"))

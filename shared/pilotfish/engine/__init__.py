@@ -1,1 +1,0 @@
-"""Running domains under their leases, and the one place where a process is wired."""

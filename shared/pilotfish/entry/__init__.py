@@ -1,0 +1,1 @@
+"""The ways in. Each parses its input, calls one operation, and shows the result."""

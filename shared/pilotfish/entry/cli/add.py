@@ -1,0 +1,178 @@
+"""`pilotfish add`, and reading the targets of a command line, which `crawl` and `sync` share."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pilotfish.entry.cli.files import (
+    TemplateFile,
+    is_file,
+    read_file,
+    settle_problems,
+    skip_invalid_option,
+    template_file,
+)
+from pilotfish.entry.cli.options import GroupedCommand, given_settings, target_options
+from pilotfish.entry.cli.progress import adding
+from pilotfish.entry.cli.storage import Function, account_option, open_fleet
+from pilotfish.entry.cli.terminal import counted, out, say, warn
+from pilotfish.model.schedules import merged
+from pilotfish.model.validate import TargetRequest, validate_target, with_defaults
+from pilotfish.runtime.errors import InputError, PilotfishError
+
+if TYPE_CHECKING:
+    from pilotfish.context import Fleet
+
+
+_SITE = re.compile(r"(https?://[^/]+|[^/]+\.(?!(xml|txt|gz)$)[^/.]+)/?", re.IGNORECASE)
+_INNER_NAME = re.compile(r"[^.]+|.+\.(local|lan|internal|corp|home|home\.arpa)\.?")
+
+
+@dataclass(frozen=True)
+class Additions:
+    targets: list[TargetRequest]
+    template: TemplateFile | None
+
+
+def addition_options(command: Function) -> Function:
+    text = "Read targets from a list; - is standard input. Repeatable."
+    command = skip_invalid_option(target_options()(command))
+    command = click.option("--from", "lists", metavar="FILE", multiple=True, help=text)(command)
+    return click.argument("urls", metavar="[URL]...", nargs=-1)(command)
+
+
+def read_additions(
+    urls: Sequence[str], lists: Sequence[str], skip_invalid: bool | None, options: Mapping[str, Any]
+) -> Additions:
+    """`skip_invalid` is None for a command that has no such flag."""
+    options = dict(options)
+    if _SITE.fullmatch(options["sitemap"] or ""):  # in `--sitemap a.test`, that is the target
+        urls, options["sitemap"] = [options["sitemap"], *urls], "yes"
+    if template := template_file(options["template"]):
+        options["template"] = template.setting
+    settings = given_settings(options)
+    if settings and not urls and not lists:
+        taken = " (--sitemap took the URL as its own: put the target first)"
+        hint = taken if isinstance(settings.get("sitemap"), str) else ""
+        raise InputError(f"settings need targets: give a URL or --from FILE{hint}")
+    found: dict[str, TargetRequest] = {}
+    problems: list[str] = []
+    for target in _targets(urls, lists, problems):
+        first = found.setdefault(target.url.key, target)
+        if first is not target:
+            found[target.url.key] = replace(
+                first,
+                given=merged(first.given, target.given),
+                masked=first.masked | target.masked,
+                paused=first.paused if target.paused is None else target.paused,
+            )
+    if problems and skip_invalid is None:
+        raise InputError(*problems, "nothing was changed")
+    settle_problems(problems, len(found), bool(skip_invalid))
+    return Additions([with_defaults(target, settings) for target in found.values()], template)
+
+
+def _targets(urls: Sequence[str], lists: Sequence[str], problems: list[str]) -> Iterator[TargetRequest]:
+    for url in urls:
+        if is_file(url):  # "urls.txt" would pass for a host
+            raise InputError(f"{url} is a file: use --from {url}, or write the URL with its scheme")
+        try:
+            yield validate_target(url)
+        except InputError as error:
+            problems += error.problems
+    for name in lists:
+        from pilotfish.lists.targets import read_target_list
+
+        listed = read_target_list(read_file(name), name)
+        problems += listed.problems
+        for warning in listed.warnings:
+            warn(warning)
+        yield from listed.targets
+
+
+def prepare_templates(fleet: Fleet, additions: Additions) -> None:
+    """Before any instance starts, so that a mistyped name sets nothing going."""
+    if additions.template:
+        additions.template.store(fleet)
+        if additions.template.source is None and not fleet.storage.is_local:
+            warn("only local instances run a template given by path; for Azure, deploy it in templates/")
+    if fleet.settings.local:  # an app in Azure has a templates folder of its own
+        for name in filter(None, {target.given.get("template") for target in additions.targets}):
+            fleet.templates.named(name)
+
+
+def submit(fleet: Fleet, additions: Additions, on_progress: Callable[[int], None], *, resume: bool) -> None:
+    from pilotfish.operations.targets import add_targets
+
+    late = add_targets(fleet, additions.targets, trusted=True, resume=resume, on_progress=on_progress)
+    for warning in (*late, *refused_alerts(fleet, additions.targets)):
+        warn(warning)
+
+
+def refused_alerts(fleet: Fleet, targets: Sequence[TargetRequest]) -> Iterator[str]:
+    """A target's trust covers its own host, and not the other hosts that its alerts go to."""
+    senders: dict[str, set[str]] = {}
+    for target in targets:
+        for address in (*target.given.get("notify", ()), *target.given.get("on_finish", ())):
+            senders.setdefault(address, set()).add(target.url.host)
+    if not senders:
+        return
+    from pilotfish.model.addresses import mask_address
+    from pilotfish.urls.guard import Guard
+
+    for address, hosts in senders.items():
+        host, ip = _inner_address(address, fleet.environ)
+        trusted = frozenset(hosts if len(hosts) == 1 and fleet.settings.local else ())
+        if ip and (refusal := Guard(fleet.settings.allow_networks, trusted).refusal(host, ip)):
+            yield f"alerts to {mask_address(address)} will be {refusal}"
+
+
+def _inner_address(address: str, environ: Mapping[str, str]) -> tuple[str, str | None]:
+    """The host, and its IP address if it may be private. Public names are not looked up."""
+    import asyncio
+    import time
+    from urllib.parse import urlsplit
+
+    from pilotfish.fetch.curl.addresses import Resolver, known_address
+    from pilotfish.model.secrets import resolve_secrets
+
+    try:
+        parts = urlsplit(resolve_secrets(address, environ))
+        host = parts.hostname or ""
+        is_inner = parts.scheme in ("http", "https") and _INNER_NAME.fullmatch(host)
+        if not is_inner:
+            return host, known_address(host)
+        return host, asyncio.run(Resolver().resolve(host, time.monotonic() + 1))[0]
+    except (PilotfishError, OSError, ValueError):  # the instance that sends may know better
+        return "", None
+
+
+@click.command(cls=GroupedCommand)
+@addition_options
+@account_option
+def add(
+    urls: tuple[str, ...], lists: tuple[str, ...], skip_invalid: bool, account: str | None, **options: Any
+) -> None:
+    """Add targets for a running fleet.
+
+    Adding a target again changes only the settings given, and revisits it. An empty value, as in
+    --select "", clears a setting.
+    """
+    additions = read_additions(urls, lists, skip_invalid, options)
+    if not additions.targets:
+        raise InputError("give a URL or --from FILE")
+    with open_fleet(account) as fleet:
+        prepare_templates(fleet, additions)
+        with adding(len(additions.targets)) as advance:
+            submit(fleet, additions, advance, resume=False)
+        fleet.report_usage(now=True)
+        domains = {target.url.domain for target in additions.targets}
+        out(f"Added {counted(len(additions.targets), 'target')} on {counted(len(domains), 'domain')}.")
+        if not fleet.registry.control().alive(time.time()):
+            say("No instance is alive, so the work waits. Start one with `pilotfish serve`.")

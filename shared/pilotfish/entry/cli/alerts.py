@@ -1,0 +1,104 @@
+"""The commands on alerts: `pilotfish notify`, `receive` and `feeds`."""
+
+import json
+import sys
+
+import click
+
+from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.terminal import json_option, out, out_json, relative, say, table, warn
+from pilotfish.model.addresses import check_address, mask_address
+from pilotfish.operations import alerts
+from pilotfish.operations.alerts import send_test, webhook_key
+from pilotfish.runtime.errors import PilotfishError
+
+
+@click.group()
+@account_option
+def notify(account: str | None) -> None:
+    """Set up alerts."""
+
+
+@notify.command()
+@click.argument("address")
+@account_option
+def test(address: str, account: str | None) -> None:
+    """Send one test alert from this machine."""
+    check_address(address)
+    with open_fleet(account) as fleet:
+        reason = send_test(fleet, address)
+    if reason:
+        raise PilotfishError(f"the alert to {mask_address(address)} was not delivered: {reason}")
+    out(f"Sent a test alert to {mask_address(address)}.")
+
+
+@notify.command()
+@account_option
+def key(account: str | None) -> None:
+    """Print the secret key with which a receiver checks a webhook's signature."""
+    with open_fleet(account) as fleet:
+        out(webhook_key(fleet))
+
+
+@click.command()
+@click.argument("name")
+@click.option("--max", "most", type=click.IntRange(1), metavar="N", help="Take no more than so many.")
+@account_option
+def receive(name: str, most: int | None, account: str | None) -> None:
+    """Print the alerts that wait at the address queue:NAME as JSON lines, and take them off the queue."""
+    with open_fleet(account) as fleet:
+        for alert in alerts.receive(fleet, name, most):
+            sys.stdout.write(json.dumps(alert) + "\n")
+            sys.stdout.flush()  # before the alert is deleted
+        if fleet.queues.length(queue := alerts.queue_named(name)) is None:
+            warn(f"no alert has ever been sent to queue:{queue}")
+
+
+@click.group()
+@account_option
+def feeds(account: str | None) -> None:
+    """Manage the tokens that open the Atom feed of changes, and nothing else."""
+
+
+@feeds.command()
+@click.option(
+    "--tag", "tags", metavar="TAG", multiple=True, help="Only the changes of targets with this tag."
+)
+@json_option
+@account_option
+def add(tags: tuple[str, ...], as_json: bool, account: str | None) -> None:
+    """Make a token, and print the feed's path. It is shown only this once."""
+    with open_fleet(account) as fleet:
+        feed = fleet.feed_tokens.create(",".join(tags) if tags else None)
+    if as_json:
+        out_json(feed)
+        return
+    out(f"/api/{feed['path']}")
+    say("Put your app's address before it: http://127.0.0.1:7071 with `pilotfish serve --port 7071`.")
+    say(f"It is not shown again. Revoke it with `pilotfish feeds remove {feed['id']}`.")
+
+
+@feeds.command("list")
+@json_option
+@account_option
+def list_feeds(as_json: bool, account: str | None) -> None:
+    """List the feeds, without their tokens."""
+    with open_fleet(account) as fleet:
+        found = fleet.feed_tokens.all()
+    if as_json:
+        out_json(found)
+    elif found:
+        table(
+            ("Id", "Tag", "Made"), ((f["id"], f["tag"] or "(all)", relative(f["created_at"])) for f in found)
+        )
+    else:
+        out("There are no feeds. Make one with `pilotfish feeds add`.")
+
+
+@feeds.command()
+@click.argument("which", metavar="ID")
+@account_option
+def remove(which: str, account: str | None) -> None:
+    """Revoke a feed, given its id or its address."""
+    with open_fleet(account) as fleet:
+        out(f"Revoked the feed {fleet.feed_tokens.revoke(which)}.")

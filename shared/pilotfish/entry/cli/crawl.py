@@ -1,0 +1,159 @@
+"""`pilotfish crawl`: start local instances, add the targets, and wait until they are done."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any
+
+import click
+
+from pilotfish.context import Fleet
+from pilotfish.entry.cli.add import Additions, addition_options, prepare_templates, read_additions, submit
+from pilotfish.entry.cli.crawl_progress import Watch, any_fetched, print_summary
+from pilotfish.entry.cli.files import read_proxies
+from pilotfish.entry.cli.local_instances import OtherInstances
+from pilotfish.entry.cli.options import GroupedCommand
+from pilotfish.entry.cli.progress import adding, show_logs
+from pilotfish.entry.cli.stopping import Stop, stop_on_signals
+from pilotfish.entry.cli.storage import Function, account_flag, account_option, open_fleet
+from pilotfish.entry.cli.terminal import complain, counted, duration, out, say, warn
+from pilotfish.entry.host.instance import claimed_names, load_crawler, running_instance
+from pilotfish.model.values import seconds
+from pilotfish.operations.status import fleet_warnings
+from pilotfish.runtime.errors import InputError
+
+
+class _AddingStopped(Exception):
+    pass
+
+
+def run_crawl(
+    fleet: Fleet, additions: Additions, others: OtherInstances, account: str | None, outage_wait: float
+) -> bool:
+    """Whether it succeeded."""
+    started, flags = time.monotonic(), account_flag(account)
+    watch = Watch(fleet, {target.url.domain for target in additions.targets}, outage_wait)
+    if not additions.targets and not watch.unfinished:
+        out("Nothing is unfinished. To crawl, give a URL or --from FILE.")
+        return True
+    if watch.is_full:
+        complain(fleet_warnings(fleet, fleet.registry.control(), watch.domains, time.time())[0])
+        return False
+    prepare_templates(fleet, additions)
+    # A second run of an interrupted command must not start its finished domains over.
+    resume = not watch.unfinished.isdisjoint(watch.given)
+    if resume or not additions.targets:
+        say(f"Resuming {counted(len(watch.unfinished), 'unfinished domain')}.")
+
+    with stop_on_signals() as stop, ThreadPoolExecutor(1) as loader:
+        loader.submit(load_crawler)  # during the storage calls that follow
+        # The others end before their names are given up.
+        with claimed_names(fleet, len(others) + 1) as names, closing(others):
+            others.start(names[1:])
+            with running_instance(fleet, names[0]):
+                try:
+                    all_added = _add(fleet, additions, resume, stop)
+                    others.wake()
+                    finished = all_added and watch.until_done(stop, others)
+                    if stop.asked and not finished:
+                        say("Stopping: saving a checkpoint.")
+                    elif not finished and watch.has_waited_enough:
+                        complain(
+                            f"the outage has lasted {duration(outage_wait)} (--outage-wait); the work is kept"
+                        )
+                finally:
+                    others.stop()  # so that they all checkpoint at once
+
+        domains = watch.involved()
+        print_summary(
+            fleet, domains, "Finished" if finished else "Stopped", time.monotonic() - started, flags
+        )
+    if not finished and watch.is_full:
+        return False
+    if not finished:
+        again = (
+            "the same command again" if not all_added else f"the same command, or `pilotfish{flags} crawl`"
+        )
+        out(f"To resume, run {again}.")
+        return False
+    for channel in watch.undelivered():
+        then = "" if channel["stopped"] else f" `pilotfish{flags} serve` keeps trying."
+        warn(
+            f"{counted(channel['count'], 'alert')} to {channel['to']} not delivered yet: "
+            f"{channel['error'] or 'it is slow to accept them'}.{then}"
+        )
+    for channel in watch.held():
+        held, wait = counted(channel["count"], "alert"), duration(max(0, channel["until"] - time.time()))
+        out(f"Holding {held} to {channel['to']} for {wait}. Then `pilotfish{flags} serve` delivers.")
+    if not any_fetched(fleet, additions.targets, domains):
+        complain("no target could be fetched")
+        return False
+    return True
+
+
+def _add(fleet: Fleet, additions: Additions, resume: bool, stop: Stop) -> bool:
+    """False if it was stopped part of the way."""
+    with adding(len(additions.targets)) as advance:
+
+        def on_progress(count: int) -> None:
+            advance(count)
+            if stop.asked:
+                raise _AddingStopped
+
+        try:
+            submit(fleet, additions, on_progress, resume=resume)
+        except _AddingStopped:
+            return False
+    return True
+
+
+def run_options(command: Function) -> Function:
+    """For the commands that run instances until the work is done."""
+
+    def read(_context: click.Context, _option: click.Parameter, value: str) -> float:
+        try:
+            return seconds(value, 0, 30 * 86_400, "a duration of up to 30d, such as 90s or 2h")
+        except InputError as error:
+            raise click.BadParameter(str(error)) from None
+
+    text = "Log each tick and slice, and tracebacks."
+    command = click.option("--verbose", "-v", is_flag=True, help=text)(command)
+    text = "Stop, with the work kept, when all that is left has waited this long for a site or proxies [10m]."
+    return click.option("--outage-wait", metavar="TIME", default="10m", callback=read, help=text)(command)
+
+
+@click.command(cls=GroupedCommand)
+@click.option("--instances", type=click.IntRange(1, 64), default=1, metavar="N", help="Processes to run [1].")
+@click.option("--proxies", metavar="FILE", help="Add these to the shared proxy list first.")
+@addition_options
+@run_options
+@account_option
+def crawl(
+    urls: tuple[str, ...],
+    lists: tuple[str, ...],
+    skip_invalid: bool,
+    instances: int,
+    proxies: str | None,
+    outage_wait: float,
+    verbose: bool,
+    account: str | None,
+    **options: Any,
+) -> None:
+    """Add targets, and run local instances until they are done.
+
+    Run again, it resumes an unfinished pass or revisits a finished one. With no URL, it resumes whatever
+    is unfinished.
+    """
+    additions = read_additions(urls, lists, skip_invalid, options)
+    new_proxies = read_proxies([proxies], skip_invalid) if proxies is not None else []
+    show_logs(verbose)
+    with (
+        closing(OtherInstances(instances - 1, account, verbose)) as others,
+        open_fleet(account, runs_here=True) as fleet,
+    ):
+        if new_proxies:  # before any instance starts, or a request could go out directly
+            fleet.proxies.add(new_proxies)
+            say(f"Added {counted(len(new_proxies), 'proxy', 'proxies')} to the shared list.")
+        succeeded = run_crawl(fleet, additions, others, account, outage_wait)
+    if not succeeded:
+        click.get_current_context().exit(1)

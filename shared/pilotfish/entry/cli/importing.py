@@ -1,0 +1,83 @@
+"""`pilotfish import`."""
+
+import io
+import json
+import sys
+import time
+from collections import Counter
+from typing import Any
+
+import click
+
+from pilotfish.entry.cli.add import Additions, submit
+from pilotfish.entry.cli.files import settle_problems, skip_invalid_option
+from pilotfish.entry.cli.options import given_settings, target_options
+from pilotfish.entry.cli.progress import adding
+from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.terminal import counted, json_option, out, out_json, say
+from pilotfish.operations.importers.plan import plan_file, plan_import
+from pilotfish.operations.importers.watch import MAX_TEXT_BYTES
+
+_MOST_REPEATS = 10
+
+
+@click.command("import")
+@click.argument("file")
+@click.option("--dry-run", is_flag=True, help="Show what each watch would become, and add nothing.")
+@target_options("every", "notify", "tags")
+@skip_invalid_option
+@json_option
+@account_option
+def import_(
+    file: str, dry_run: bool, skip_invalid: bool, as_json: bool, account: str | None, **options: Any
+) -> None:
+    """Add the watches of changedetection.io or urlwatch.
+
+    FILE is changedetection.io's backup zip or url-watches.json, or urlwatch's urls.yaml. --every and
+    --notify are for the watches that have none. Each setting that cannot be carried over is named.
+    """
+    defaults = given_settings(options)
+    if file == "-":
+        plan = plan_import(io.BytesIO(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)), "standard input", defaults)
+    else:
+        plan = plan_file(file, defaults)
+    settle_problems(plan.problems, len(plan.targets), skip_invalid)
+    if plan.targets and not dry_run:
+        with open_fleet(account) as fleet, adding(len(plan.targets)) as advance:
+            submit(fleet, Additions(plan.requests(), None), advance, resume=False)
+            if not fleet.registry.control().alive(time.time()):
+                say("No instance is alive, so the work waits. Start one with `pilotfish serve`.")
+    if as_json:
+        out_json(plan.report())
+    else:
+        _show(plan.report(), dry_run)
+    if not plan.targets:
+        raise click.exceptions.Exit(1)
+
+
+def _show(report: dict[str, Any], dry_run: bool) -> None:
+    targets, left_out = report["targets"], report["left_out"]
+    counts = Counter(note for target in targets for note in target["notes"])
+    common = {note: count for note, count in counts.items() if count > _MOST_REPEATS and not dry_run}
+    for target in targets:
+        notes = [note for note in target["notes"] if note not in common]
+        if dry_run or notes:
+            out(f"{target['url']} ({target['place']}{', paused' * target['paused']})", bold=True)
+        for name, value in target["settings"].items() if dry_run else ():
+            for each in value if isinstance(value, list) else [value]:
+                out(f"  {name}: {each if isinstance(each, str) else json.dumps(each)}")
+        for note in notes:
+            out(f"  ! {note}", colour="yellow")
+    for note, count in common.items():
+        out(f"For each of {count:,} targets, which --dry-run names: {note}", colour="yellow")
+    for watch in left_out:
+        name = f' "{watch["name"]}"' if watch["name"] else ""
+        out(f"Left out {watch['place']}{name}: {watch['reason']}", colour="red")
+    for note in report["notes"]:
+        out(f"{note}.")
+    paused, noted = (sum(bool(target[member]) for target in targets) for member in ("paused", "notes"))
+    verb = "Would import" if dry_run else "Imported"
+    out(
+        f"{verb} {counted(len(targets), 'target')} from {report['tool']}: "
+        f"{paused:,} paused, {noted:,} with notes, {len(left_out):,} left out."
+    )

@@ -1,0 +1,157 @@
+"""`pilotfish proxies`."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from pilotfish.entry.cli.files import read_proxies, skip_invalid_option
+from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.terminal import (
+    TRAFFIC_HEADER,
+    counted,
+    json_option,
+    out,
+    out_json,
+    say,
+    table,
+    traffic,
+    upcoming,
+    warn,
+)
+from pilotfish.lists.proxies import parse_proxy
+from pilotfish.model.given_url import read_url
+from pilotfish.model.proxy import Proxy
+from pilotfish.runtime.errors import InputError, NotFoundError, PilotfishError
+
+_EMPTY = "The proxy list is empty, so work waits. Add proxies, or run `pilotfish proxies off`."
+_OFF = "No proxies are configured, so connections are direct."
+
+
+@click.group()
+@account_option
+def proxies(account: str | None) -> None:
+    """Manage the proxy list that the whole fleet shares."""
+
+
+@proxies.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@skip_invalid_option
+@account_option
+def add(files: tuple[str, ...], skip_invalid: bool, account: str | None) -> None:
+    """Add the proxies in a list; - is standard input. From then on, nothing goes out directly."""
+    new = read_proxies(files, skip_invalid)
+    with open_fleet(account) as fleet:
+        fleet.proxies.add(new)
+        out(f"Added {_counted(len(new))}. The list holds {len(fleet.proxies.read().proxies):,}.")
+
+
+@proxies.command("list")
+@json_option
+@account_option
+def list_proxies(as_json: bool, account: str | None) -> None:
+    """List the proxies with their health and traffic, and without their passwords."""
+    from pilotfish.operations.status import proxy_records
+
+    with open_fleet(account, gives_up=True) as fleet:
+        listing = fleet.proxies.read()
+        records = proxy_records(listing, fleet.usage.read()["totals"])
+    if as_json:
+        out_json(records)
+    elif listing.required:
+        print_proxies(records)
+    else:
+        out(_OFF)
+
+
+def print_proxies(records: Sequence[Mapping[str, Any]]) -> None:
+    if not records:
+        out(_EMPTY)
+    rows = (
+        (each["id"], each["proxy"], each["tier"], each["limit"], *traffic(each), _health(each))
+        for each in records
+    )
+    table(("Id", "Proxy", "Tier", "Limit", *TRAFFIC_HEADER, "Health"), rows)
+
+
+def _health(record: Mapping[str, Any]) -> str:
+    if record["healthy"]:
+        return "healthy"
+    return f"down ({record['reason']}), next probe {upcoming(record['probe_at'])}"
+
+
+@proxies.command()
+@click.argument("url", required=False)
+@json_option
+@account_option
+def check(url: str | None, as_json: bool, account: str | None) -> None:
+    """Fetch URL through each proxy from this machine. Without one, only greet each proxy."""
+    from dataclasses import asdict
+
+    from pilotfish.operations.proxies import check_proxies
+
+    page = None if url is None else read_url(url).url
+    with open_fleet(account, runs_here=True) as fleet:
+        listing = fleet.proxies.read()
+        if not listing.proxies:
+            raise PilotfishError("there are no proxies to check: add some with `pilotfish proxies add FILE`")
+        checks = check_proxies(fleet, listing.proxies, page)
+    working = sum(each.ok for each in checks)
+    if as_json:
+        out_json([asdict(each) for each in checks])
+    else:
+        rows = (
+            (c.id, c.proxy, "ok" if c.ok else "FAILED", f"{1000 * c.seconds:,.0f} ms", c.detail)
+            for c in checks
+        )
+        table(("Id", "Proxy", "Result", "Time", "Detail"), rows)
+        out(f"{working:,} of {_counted(len(checks))} passed.")
+    if page is None:
+        say("A greeting does not show that a proxy relays pages: give a URL to try that.")
+    if not working:
+        click.get_current_context().exit(1)
+
+
+@proxies.command()
+@click.argument("which", metavar="[PROXY]...", nargs=-1)
+@click.option("--from", "files", metavar="FILE", multiple=True, help="Remove the proxies in this list.")
+@account_option
+def remove(which: tuple[str, ...], files: tuple[str, ...], account: str | None) -> None:
+    """Remove proxies, each given by its id, as `list` shows it, or as HOST:PORT."""
+    if not which and not files:
+        raise InputError("give a proxy or --from FILE")
+    in_files = {proxy.id for proxy in read_proxies(files)}
+    with open_fleet(account) as fleet:
+        listed = fleet.proxies.read().proxies
+        chosen = {proxy for proxy in listed if proxy.id in in_files}
+        for number, text in enumerate(which, 1):
+            if not (matches := _named(text, listed)):  # not quoted, since it may hold a password
+                raise NotFoundError(f"argument {number} names no listed proxy; see `pilotfish proxies list`")
+            chosen.update(matches)
+        if not chosen:
+            raise NotFoundError("none of those proxies is listed; see `pilotfish proxies list`")
+        fleet.proxies.remove(list(chosen))
+    out(f"Removed {_counted(len(chosen))}. The list holds {len(listed) - len(chosen):,}.")
+    if len(chosen) == len(listed):
+        warn(_EMPTY)
+
+
+def _named(text: str, listed: Sequence[Proxy]) -> list[Proxy]:
+    names = {text}
+    with suppress(InputError):
+        names.add(parse_proxy(text).id)
+    return [proxy for proxy in listed if names & {proxy.id, proxy.label, f"{proxy.host}:{proxy.port}"}]
+
+
+@proxies.command()
+@account_option
+def off(account: str | None) -> None:
+    """Delete the list, and connect directly again."""
+    with open_fleet(account) as fleet:
+        fleet.proxies.turn_off()
+    out(_OFF)
+
+
+def _counted(number: int) -> str:
+    return counted(number, "proxy", "proxies")

@@ -1,0 +1,63 @@
+"""`pilotfish serve`."""
+
+import os
+
+import click
+
+from pilotfish.entry.cli.progress import show_logs
+from pilotfish.entry.cli.stopping import Stop, stop_on_signals
+from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.terminal import out, say, warn
+from pilotfish.runtime.settings import check_instance_name
+from pilotfish.storage.account import Account
+from pilotfish.storage.errors import StorageError, Unusable
+
+_CHECK_SECONDS = 1
+
+
+@click.command()
+@click.option("--instance", metavar="NAME", help="Its name in the fleet [PILOTFISH_INSTANCE, or local].")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help="Serve the dashboard and the HTTP API on loopback. 0 takes any free port.",
+)
+@click.option("--verbose", "-v", is_flag=True, help="Log each tick and slice, and tracebacks.")
+@account_option
+def serve(instance: str | None, port: int | None, verbose: bool, account: str | None) -> None:
+    """Run one instance until stopped. It then checkpoints, and hands its domains over."""
+    if instance is not None:
+        os.environ["PILOTFISH_INSTANCE"] = check_instance_name(instance)
+    show_logs(verbose)
+    with open_fleet(account, runs_here=True) as fleet, stop_on_signals() as stop:
+        from pilotfish.entry.host.instance import claimed_names, running_instance
+
+        with (
+            claimed_names(fleet, insist=bool(os.environ.get("PILOTFISH_INSTANCE"))) as (name,),
+            running_instance(fleet, name, port) as host,
+        ):
+            if host.port is not None:
+                out(f"Dashboard: http://127.0.0.1:{host.port}/api/dashboard")
+            say(f"Instance {name} is running. Ctrl-C stops it.")
+            _watch_storage(fleet.storage, stop)
+        say(f"Instance {name} has stopped.")
+
+
+def _watch_storage(storage: Account, stop: Stop) -> None:
+    """Until asked to stop. Raises if the storage can no longer work, or is still in trouble at the end."""
+    trouble = ""
+    while not stop.wait(_CHECK_SECONDS):
+        try:
+            storage.check()
+        except Unusable:
+            raise
+        except StorageError as error:
+            if str(error) != trouble:
+                trouble = str(error)
+                warn(f"{trouble}. The work that this holds up goes on by itself afterwards.")
+        else:
+            if trouble:
+                say("Storage works again.")
+            trouble = ""
+    storage.check()

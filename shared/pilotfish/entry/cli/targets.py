@@ -1,0 +1,129 @@
+"""Listing and managing targets."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import click
+
+from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.terminal import clean, counted, json_option, out, relative, table, upcoming, warn
+from pilotfish.entry.host.data_folder import data_folder
+from pilotfish.entry.host.storage import named_storage
+from pilotfish.model.given_url import read_url
+from pilotfish.model.labels import LABELS
+from pilotfish.model.settings import TargetSettings
+from pilotfish.operations import targets as service
+from pilotfish.operations.choice import choose, no_such_tag
+from pilotfish.operations.health import ON_TIME_SECONDS
+from pilotfish.operations.purge import pages_to_purge
+from pilotfish.operations.purge import purge as purge_domains
+from pilotfish.runtime.errors import InputError
+from pilotfish.storage.migrations.azurite_files import AZURITE_FILES, has_azurite_files
+from pilotfish.storage.records.commands import Verb
+from pilotfish.urls.url import domain_of
+
+_DEFAULTS = TargetSettings().public()
+_COLUMNS = ("URL", "Name", "Tags", "State", "Last check", "Last change", "Next check", "Problem", "Settings")
+
+which_argument = click.argument("which", metavar="[URL|DOMAIN|TAG]...", nargs=-1)
+tag_option = click.option(
+    "--tag",
+    "tags",
+    metavar="TAG",
+    multiple=True,
+    help="Only targets with this tag. Repeatable, for any of them.",
+)
+
+
+@click.command()
+@json_option
+@click.option("--domain", metavar="D", help="Only this domain's.")
+@tag_option
+@account_option
+def targets(as_json: bool, domain: str | None, tags: tuple[str, ...], account: str | None) -> None:
+    """List the targets and their settings. Header values and alert addresses are masked."""
+    with open_fleet(account, gives_up=True) as fleet:
+        records = service.list_targets(fleet, domain, tags)
+        if as_json:
+            _stream(records)
+        elif rows := [_row(record) for record in records]:
+            table(_COLUMNS, rows)
+        elif tags:
+            out(f"N{no_such_tag(', '.join(tags), bool(domain))[1:]}.")
+        else:
+            out("There are no targets. Add one with `pilotfish add URL`.")
+
+
+def _stream(records: Iterable[Mapping[str, Any]]) -> None:
+    """One JSON array, a target a line."""
+    before = "["
+    for record in records:
+        print(before, json.dumps(record), sep="\n", end="")
+        before = ","
+    print("[]" if before == "[" else "\n]")
+
+
+def _row(record: Mapping[str, Any]) -> tuple[str, ...]:
+    changed = (
+        f"{name}={json.dumps(record[name], ensure_ascii=False).removesuffix('.0')}"
+        for name, default in _DEFAULTS.items()
+        if record[name] != default and name not in LABELS
+    )
+    return (
+        record["url"],
+        record["name"],
+        ", ".join(record["tags"]),
+        record["state"],
+        relative(record["last_check"]),
+        relative(record["last_change"]),
+        upcoming(record["next_check"], ON_TIME_SECONDS),
+        record["reason"],
+        " ".join(changed),
+    )
+
+
+def _managing(verb: Verb, done: str, text: str) -> click.Command:
+    @click.command(verb, help=text)
+    @which_argument
+    @tag_option
+    @account_option
+    def command(which: tuple[str, ...], tags: tuple[str, ...], account: str | None) -> None:
+        with open_fleet(account) as fleet:
+            chosen = choose(fleet, which, tags)
+            service.manage_chosen(fleet, verb, chosen)
+            for each in chosen:
+                out(f"{done} {counted(len(each.targets), 'target')} on {each.domain}.")
+
+    return command
+
+
+pause = _managing("pause", "Paused", "Stop fetching for targets, named by URL, domain or tag.")
+resume = _managing("resume", "Resumed", "Undo a pause, for targets named by URL, domain or tag.")
+remove = _managing("remove", "Removed", "Remove targets, named by URL, domain or tag. Their pages stay.")
+
+
+@click.command()
+@click.argument("domains", metavar="DOMAIN...", nargs=-1, required=True)
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@account_option
+def purge(domains: tuple[str, ...], yes: bool, account: str | None) -> None:
+    """Delete a domain's targets, pages, blobs and alerts for good."""
+    for text in domains:
+        if "/" in text and (url := read_url(text).url).path != "/":
+            raise InputError(
+                f"purge deletes a whole domain, not one page: give {url.domain} if you mean that"
+            )
+    names = list(dict.fromkeys(map(domain_of, domains)))
+    with open_fleet(account) as fleet:
+        pages = pages_to_purge(fleet, names)
+        if not yes:
+            question = (
+                f"Delete {', '.join(names)}: every target and alert, and {counted(pages, 'stored page')}?"
+            )
+            click.confirm(clean(question), abort=True, err=True)
+        purge_domains(fleet, *names)
+        for name in names:
+            out(f"Purged {name}.")
+    if named_storage(account)[0] is None and has_azurite_files(data_folder()):
+        warn(f"Azurite's files in {data_folder()} may still hold a copy: delete {AZURITE_FILES}")

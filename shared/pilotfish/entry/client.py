@@ -1,0 +1,314 @@
+"""The Python API: add targets and read pages."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack
+
+from pilotfish.context import Fleet
+from pilotfish.entry.host.storage import has_storage, local_settings, open_fleet
+from pilotfish.extract.page import Page
+from pilotfish.model.given_url import read_url
+from pilotfish.model.labels import wanted_tags
+from pilotfish.model.requests import Method
+from pilotfish.model.validate import validate_settings, validate_target
+from pilotfish.operations.alerts import receive
+from pilotfish.operations.backtest import backtest
+from pilotfish.operations.editing import Edited, check_targets, edit_targets, read_edit
+from pilotfish.operations.export.changes import Changes
+from pilotfish.operations.export.selection import Item, Selection, read_each, read_latest, select
+from pilotfish.operations.items import item_record, listing_items
+from pilotfish.operations.outputs import output_blobs, output_rows
+from pilotfish.operations.pages import stored_page
+from pilotfish.operations.retry import retry
+from pilotfish.operations.scrape import scrape_rules, scrape_url
+from pilotfish.operations.status import fleet_status
+from pilotfish.operations.sync import Synced, sync_list
+from pilotfish.operations.targets import add_targets, list_targets, manage
+from pilotfish.operations.waiting import wait
+from pilotfish.runtime.errors import InputError, NotFoundError
+from pilotfish.storage.records.pages import STATUSES, Status
+
+
+class TargetOptions(TypedDict, total=False):
+    depth: int | None
+    max_pages: int
+    delay: timedelta | float
+    concurrency: int
+    include: Sequence[str]
+    exclude: Sequence[str]
+    sitemap: bool | str
+    headers: Mapping[str, str]
+    method: Method
+    body: str | None
+    login: dict[str, Any] | None
+    every: timedelta | str | None
+    every_max: timedelta | str | None
+    cron: str | None
+    timezone: str | None
+    select: str | None
+    ignore: Sequence[str]
+    ignore_order: bool
+    when: Sequence[str]
+    template: str | None
+    notify: Sequence[str]
+    on_finish: Sequence[str]
+    quiet: str | None
+    digest: timedelta | str | None
+    direct: bool
+    blobs: Literal["page", "warc"]
+    scope: Literal["domain", "subdomains", "any"]
+    max_domains: int
+    ban_pattern: str | None
+    robots: Literal["all", "txt", "none"]
+    history: int
+    remove: Sequence[str]
+    product: bool
+    confirm: bool
+    render: Literal["never", "auto", "always"]
+    wait_for: str | None
+    screenshot: bool
+    name: str | None
+    tags: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredPage:
+    url: str
+    domain: str
+    status: Status
+    http_status: int | None
+    title: str | None
+    father_url: str | None
+    depth: int
+    visited_count: int
+    reason: str | None
+    fields: Mapping[str, Any]
+    visited_at: datetime | None
+    changed_at: datetime | None
+    _item: Item = field(repr=False, compare=False)
+
+    def read(self) -> Page | None:
+        """Downloads the body from storage. None if the page has none."""
+        return next(iter(read_latest(self._item, _body)), None)
+
+
+class Client:
+    """Get one from `connect`."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+
+    def add(self, *urls: str, **settings: Unpack[TargetOptions]) -> list[str]:
+        """Adds all of the URLs or, if any is bad, none. Returns warnings about their schedule."""
+        given = validate_settings(_plain(settings))
+        return add_targets(self._fleet, [validate_target(url, defaults=given) for url in urls])
+
+    def sync(
+        self,
+        targets: str | os.PathLike[str] | Sequence[str | Mapping[str, Any]],
+        *,
+        prune: bool = False,
+        dry_run: bool = False,
+        tag: str | None = None,
+    ) -> Synced:
+        """Makes the targets match a list file, or URLs and dicts, as `pilotfish sync` does."""
+        if isinstance(targets, str | os.PathLike):
+            data, name = Path(targets).read_bytes(), os.fspath(targets)
+        else:
+            plain = [each if isinstance(each, str) else _plain(each) for each in targets]
+            data, name = json.dumps(plain, default=dict).encode(), "the list"
+        return sync_list(self._fleet, data, name, prune=prune, dry_run=dry_run, tags=_tags(tag))
+
+    def targets(self, *, domain: str | None = None, tag: str | None = None) -> Iterator[dict[str, Any]]:
+        """Streams the records of `pilotfish targets --json`."""
+        return list_targets(self._fleet, domain, _tags(tag))
+
+    def edit(
+        self,
+        *what: str,
+        tag: str | None = None,
+        clear: Sequence[str] = (),
+        add_tags: Sequence[str] = (),
+        remove_tags: Sequence[str] = (),
+        **settings: Unpack[TargetOptions],
+    ) -> Edited:
+        """Sets or clears settings of the targets with these URLs, domains or tag. It resumes none."""
+        change = read_edit(
+            _plain(settings), [clear] if isinstance(clear, str) else clear, add_tags, remove_tags
+        )
+        return edit_targets(self._fleet, what, _tags(tag), change)
+
+    def check(self, *what: str, tag: str | None = None) -> int:
+        """Has those targets checked now, unless they are paused. Returns how many."""
+        return check_targets(self._fleet, what, _tags(tag))["targets"]
+
+    def retry(self, *what: str) -> int:
+        """Has the failed pages of these domains, targets or URLs, or all, fetched again. Returns how many."""
+        return sum(retry(self._fleet, what).values())
+
+    def pause(self, *what: str, tag: str | None = None) -> int:
+        """Stops fetching for the targets with these URLs, domains or tag. Returns how many."""
+        return manage(self._fleet, "pause", *what, tags=_tags(tag))
+
+    def resume(self, *what: str, tag: str | None = None) -> int:
+        """Undoes `pause`."""
+        return manage(self._fleet, "resume", *what, tags=_tags(tag))
+
+    def remove(self, *what: str, tag: str | None = None) -> int:
+        """Removes targets, given as to `pause`. Their stored pages stay."""
+        return manage(self._fleet, "remove", *what, tags=_tags(tag))
+
+    def status(self) -> dict[str, Any]:
+        """The instances, domains and proxies, as `pilotfish status --json` has them."""
+        return fleet_status(self._fleet)
+
+    def wait(self, *what: str, timeout: timedelta | float | None = None) -> dict[str, Any]:
+        """Blocks until the crawls of these domains or URLs, or all, have ended. Returns their counts.
+
+        Raises TimeoutError. It runs no instance: `pilotfish serve` or an app in Azure does the work.
+        """
+        seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
+        return wait(self._fleet, what, seconds, partial(print, file=sys.stderr))
+
+    def changes(
+        self, after: str | None = None, *, domain: str | None = None, markdown: bool = False
+    ) -> Changes:
+        """Streams the records of `pilotfish changes`. Its `cursor` is the one to pass next time."""
+        return Changes(self._fleet, after or None, [] if domain is None else [domain], markdown=markdown)
+
+    def receive(self, name: str, *, max: int | None = None) -> Iterator[dict[str, Any]]:
+        """Streams the alerts that wait at `queue:NAME`. Each leaves the queue when the next is asked for."""
+        return receive(self._fleet, name, max)
+
+    def pages(
+        self,
+        *,
+        domain: str | None = None,
+        status: Status | None = None,
+        since: datetime | None = None,
+        tag: str | None = None,
+    ) -> Iterator[StoredPage]:
+        """Streams the pages, or those visited since a time."""
+        if status is not None and status not in STATUSES:
+            raise InputError(f"status must be one of {', '.join(STATUSES)}")
+        selection = Selection(
+            [] if domain is None else [domain],
+            [status] if status else [],
+            since.timestamp() if since else None,
+            tags=_tags(tag),
+        )
+        return read_each(select(self._fleet, selection), _stored)
+
+    def page(self, url: str) -> StoredPage | None:
+        """None until the URL has been visited or skipped."""
+        wanted = read_url(url).url
+        try:
+            store = self._fleet.domain_store(wanted.domain)
+        except NotFoundError:
+            return None
+        row = store.page(wanted.key)
+        return next(iter(read_latest(Item(store, row, row.current), _stored)), None) if row else None
+
+    def items(self, url: str) -> Iterator[dict[str, Any]]:
+        """Streams the items that a listing has now, as `pilotfish export --items` has them."""
+        domain = read_url(url).url.domain
+        return (item_record(domain, item) for item in listing_items(self._fleet, url) if item.is_listed)
+
+    def output_rows(self, table: str) -> Iterator[dict[str, Any]]:
+        """Streams what templates wrote with `add_row`, as dicts of `domain`, `key` and `values`."""
+        return output_rows(self._fleet, table)
+
+    def output_blobs(self, container: str) -> Iterator[tuple[str, bytes]]:
+        """Streams the names and bytes that templates wrote with `add_blob`."""
+        return output_blobs(self._fleet, container)
+
+    def backtest(self, url: str, **rules: Unpack[TargetOptions]) -> dict[str, Any]:
+        """Which stored versions would have alerted under these rules. Nothing is changed or sent."""
+        return backtest(self._fleet, validate_target(url, defaults=validate_settings(rules)))
+
+    def import_watches(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        dry_run: bool = False,
+        skip_invalid: bool = False,
+        **defaults: Unpack[TargetOptions],
+    ) -> dict[str, Any]:
+        """Adds the watches in a file of changedetection.io or urlwatch, and reports on each."""
+        from pilotfish.operations.importers.plan import plan_file
+
+        plan = plan_file(path, validate_settings(_plain(defaults)))
+        return plan.carry_out(None if dry_run else self._fleet, skip_invalid=skip_invalid)
+
+    def backup(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+        """Copies all that is stored to a private file. Returns its counts, and any `warnings`."""
+        from pilotfish.operations.backup.save import back_up
+
+        return asdict(back_up(self._fleet, Path(path)))
+
+    def restore(self, path: str | os.PathLike[str]) -> dict[str, Any]:
+        """Puts a backup into this storage, which must be empty. Returns its counts."""
+        from pilotfish.operations.backup.file import reading
+        from pilotfish.operations.backup.restore import restore
+
+        with reading(Path(path), lambda share: None) as file:
+            return asdict(restore(self._fleet, file))
+
+
+@contextmanager
+def connect(account: str | None = None) -> Iterator[Client]:
+    """Finds storage as the command line does. `account` is what `--account` takes."""
+    with open_fleet(account, say=partial(print, file=sys.stderr), quiet=True) as fleet:
+        yield Client(fleet)
+
+
+def scrape(url: str, *, account: str | None = None, **settings: Unpack[TargetOptions]) -> dict[str, Any]:
+    """Fetches one page now, and gives the record of `pilotfish scrape --json`. Nothing is stored."""
+    request = validate_target(url, defaults=validate_settings(settings))
+    needs_storage = scrape_rules(request).template or has_storage(account)  # for its proxies and templates
+    say = partial(print, file=sys.stderr)
+    with (
+        open_fleet(account, say=say, runs_here=True, quiet=True) if needs_storage else nullcontext() as fleet
+    ):
+        return scrape_url(request, local_settings(), os.environ, fleet)
+
+
+def _plain(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: value.total_seconds() if isinstance(value, timedelta) else value
+        for name, value in settings.items()
+    }
+
+
+def _tags(tag: str | None) -> list[str]:
+    return wanted_tags([] if tag is None else [tag])
+
+
+def _stored(item: Item) -> StoredPage:
+    row, version = item.row, item.version
+    return StoredPage(
+        url=row.url,
+        domain=item.store.domain,
+        status=row.status,
+        http_status=row.http_status,
+        title=row.title or None,
+        father_url=row.father_url or None,
+        depth=row.depth,
+        visited_count=row.visited_count,
+        reason=row.reason or row.template_error or None,
+        fields=item.store.fields(version) if version else {},
+        visited_at=datetime.fromtimestamp(row.visited_at, UTC) if row.visited_at else None,
+        changed_at=datetime.fromtimestamp(version.at, UTC) if version else None,
+        _item=item,
+    )
+
+
+def _body(item: Item) -> Page | None:
+    return stored_page(item.store, item.row, item.version) if item.version else None

@@ -1,0 +1,148 @@
+"""The function app. Each trigger parses its input, calls one function and returns."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import azure.functions as func
+
+from pilotfish.context import Fleet
+from pilotfish.entry.functions.runtime import Runtime
+from pilotfish.entry.http.app import Api
+from pilotfish.entry.http.routes import ROUTES
+from pilotfish.fleet.poison import sweep_when_due
+from pilotfish.fleet.tick import tick
+from pilotfish.notify.turns import Turns
+from pilotfish.runtime import logs
+from pilotfish.runtime.errors import InputError
+from pilotfish.runtime.logs import warn
+from pilotfish.storage.azure.connection import MAIN_SETTING
+from pilotfish.storage.errors import StorageError
+from pilotfish.storage.records.crawl_messages import ALERTS_QUEUE, TARGETS_QUEUE, CrawlMessage, crawl_queue
+
+_CRAWL_QUEUE = crawl_queue("%PILOTFISH_INSTANCE%")
+
+
+def crawl_message_in(fleet: Fleet, message: func.QueueMessage) -> CrawlMessage | None:
+    try:
+        return CrawlMessage.decode(message.get_body())
+    except InputError as error:
+        _reject(fleet, crawl_queue(fleet.settings.instance), message, str(error))
+        return None
+
+
+def take_in(fleet: Fleet, message: func.QueueMessage) -> None:
+    from pilotfish.model.messages import parse_message
+    from pilotfish.operations.targets import add_targets
+
+    try:
+        add_targets(fleet, parse_message(message.get_body()), request=message.id, with_warnings=False)
+    except InputError as error:
+        _reject(fleet, TARGETS_QUEUE, message, "; ".join(error.problems))
+
+
+def deliver(fleet: Fleet, turns: Turns, message: func.QueueMessage) -> None:
+    from pilotfish.notify.delivery import Delivery
+    from pilotfish.operations.alerts import sender_of
+
+    try:
+        channel = json.loads(message.get_body())["channel"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        channel = None
+    if not isinstance(channel, str) or not re.fullmatch(r"[0-9a-f]{16}", channel):
+        _reject(fleet, ALERTS_QUEUE, message, 'this queue is for Pilotfish itself; send work to "targets"')
+        return
+
+    def take_turn() -> None:
+        try:
+            Delivery(fleet.alerts, sender_of(fleet), fleet.settings, channel).run()
+        except StorageError as error:  # a tick wakes the channel again
+            warn("delivery_interrupted", channel=channel, error=str(error))
+
+    turns.run(take_turn)
+
+
+def _reject(fleet: Fleet, queue: str, message: func.QueueMessage, reason: str) -> None:
+    sent_at = message.insertion_time.timestamp() if message.insertion_time else time.time()
+    fleet.rejects.keep(queue, message.id or "", sent_at, message.get_body(), reason)
+    warn("message_rejected", queue=queue, id=message.id)
+
+
+def http_functions(runtime: Runtime) -> func.Blueprint:
+    functions = func.Blueprint()  # type: ignore[no-untyped-call]
+    api = Api(lambda: runtime.fleet)
+
+    def register(
+        name: str,
+        method: str,
+        path: str,
+        level: func.AuthLevel,
+        answer: Callable[[func.HttpRequest], func.HttpResponse],
+    ) -> None:
+        @functions.function_name(name)
+        @functions.route(path, methods=[method], auth_level=level)
+        def trigger(req: func.HttpRequest) -> func.HttpResponse:
+            response = answer(req)
+            # A caller with no key causes no write, and none waits for an outage twice.
+            if level != func.AuthLevel.ANONYMOUS and response.status_code < 500:
+                runtime.report_usage()
+            return response
+
+    for route in ROUTES:
+        level = func.AuthLevel.FUNCTION if route.needs_key else func.AuthLevel.ANONYMOUS
+        register(route.name, route.method, route.path, level, partial(api.answer, route))
+    # A browser cannot send a key when it opens a page. The page asks for one, and sends it to the API.
+    register("dashboard", "GET", "dashboard/{file?}", func.AuthLevel.ANONYMOUS, api.dashboard)
+    return functions
+
+
+def build_app(runtime: Runtime | None = None) -> func.FunctionApp:
+    logs.quiet_libraries()
+    runtime = runtime or Runtime()
+    app = func.FunctionApp(http_auth_level=func.AuthLevel.FUNCTION)
+    app.register_functions(_background_functions(runtime))
+    app.register_functions(http_functions(runtime))
+    return app
+
+
+@contextmanager
+def _invocation(runtime: Runtime) -> Iterator[Fleet]:
+    fleet = runtime.fleet
+    with fleet.meter.busy():
+        yield fleet
+    runtime.report_usage()
+
+
+def _background_functions(runtime: Runtime) -> func.Blueprint:
+    functions = func.Blueprint()  # type: ignore[no-untyped-call]
+
+    # Without the monitor, a tick costs no blob write, and a missed one is not made up.
+    @functions.timer_trigger("timer", "%PILOTFISH_SCHEDULE%", use_monitor=False)
+    def pilot(timer: func.TimerRequest) -> None:
+        with _invocation(runtime) as fleet:
+            fired_at = time.time()
+            control = tick(fleet)
+            sweep_when_due(fleet, fired_at)
+            if control is not None:
+                runtime.collector.step(control.collector)
+
+    @functions.queue_trigger("msg", _CRAWL_QUEUE, MAIN_SETTING)
+    def crawl(msg: func.QueueMessage) -> None:
+        with _invocation(runtime) as fleet:
+            if message := crawl_message_in(fleet, msg):
+                runtime.crawler.handle(message)
+
+    @functions.queue_trigger("msg", TARGETS_QUEUE, MAIN_SETTING)
+    def intake(msg: func.QueueMessage) -> None:
+        with _invocation(runtime) as fleet:
+            take_in(fleet, msg)
+
+    @functions.queue_trigger("msg", ALERTS_QUEUE, MAIN_SETTING)
+    def deliver(msg: func.QueueMessage) -> None:
+        with _invocation(runtime) as fleet:
+            deliver(fleet, runtime.turns, msg)
+
+    return functions

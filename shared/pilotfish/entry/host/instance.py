@@ -1,0 +1,99 @@
+"""Running one instance on the local host, under a name that no other command uses."""
+
+import os
+import socket
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import chain, count
+from typing import Any
+
+from pilotfish.context import Fleet
+from pilotfish.entry.functions.app import build_app
+from pilotfish.entry.functions.runtime import Runtime
+from pilotfish.entry.host.host import LocalHost
+from pilotfish.fleet.tick import leave
+from pilotfish.runtime.settings import check_instance_name
+from pilotfish.storage.errors import StorageError
+from pilotfish.storage.records.crawl_messages import crawl_queue, create_queues
+from pilotfish.storage.records.registry import Instance, heartbeat, instance_key, served
+from pilotfish.storage.tables import Row, Write
+
+
+def load_crawler() -> None:
+    """Imports what the first request will need, for a process that would otherwise only wait."""
+    import pilotfish.crawl.crawler  # noqa: F401
+
+
+@contextmanager
+def running_instance(fleet: Fleet, name: str | None = None, port: int | None = None) -> Iterator[LocalHost]:
+    """Leaving checkpoints every domain and hands it over."""
+    fleet.settings = replace(fleet.settings, instance=name or fleet.settings.instance)
+    os.environ["PILOTFISH_INSTANCE"] = fleet.settings.instance  # the queue bindings name it
+    runtime = Runtime(fleet)
+    host = LocalHost(build_app(runtime), fleet.queues, tick_seconds=fleet.settings.tick, port=port)
+    host.start()
+    try:
+        yield host
+    finally:
+        host.stop_listening()
+        runtime.crawler.stop()
+        host.join()
+        with suppress(StorageError):  # its heartbeat lapses instead
+            leave(fleet)
+            fleet.report_usage(now=True)
+
+
+@contextmanager
+def claimed_names(fleet: Fleet, wanted: int = 1, *, insist: bool = False) -> Iterator[list[str]]:
+    """The first free ones of NAME, NAME-2..., or for several of NAME-1, NAME-2... `insist` takes used ones.
+
+    They are alive from now on, so new domains are dealt evenly and need not move.
+    """
+    base = fleet.settings.instance
+    candidates = chain([base if wanted == 1 else f"{base}-1"], (f"{base}-{n}" for n in count(2)))
+    names: list[str] = []
+    try:
+        while len(names) < wanted:
+            names.append(next(name for name in candidates if _claim(fleet, name, insist)))
+        create_queues(fleet.queues, names[0])
+        for name in names[1:]:
+            fleet.queues.create(crawl_queue(name))
+        yield names
+    finally:
+        with suppress(StorageError):  # the heartbeats lapse instead
+            goodbye = {"Left": True, "Process": ""}
+            fleet.registry.rows.write_all(Write("merge", instance_key(name), goodbye) for name in names)
+
+
+def _claim(fleet: Fleet, name: str, insist: bool) -> bool:
+    settings, process = fleet.settings, f"{socket.gethostname()} {os.getpid()}"
+
+    def take(row: Row | None) -> Mapping[str, Any] | None:
+        if row is not None and not insist and _is_in_use(row):
+            return None
+        beat = heartbeat(name, settings.tick, settings.lease, time.time())
+        return {**(row or {}), **beat.values, **served(name).values, "Process": process}
+
+    row = fleet.registry.rows.swap(instance_key(check_instance_name(name)), take)
+    return row is not None and row.get("Process") == process
+
+
+def _is_in_use(row: Row) -> bool:
+    """A heartbeat outlasts a killed command by a lease, but on this machine its process can be looked for."""
+    instance = Instance.from_row(row)
+    if time.time() >= instance.alive_until:
+        return False
+    host, _, pid = row.get("Process", "").rpartition(" ")
+    if host != socket.gethostname():
+        return not instance.left
+    return int(pid) != os.getpid() and _is_running(int(pid))
+
+
+def _is_running(pid: int) -> bool:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False

@@ -1,0 +1,1 @@
+"""The HTTP API: its routes, their replies and their description."""

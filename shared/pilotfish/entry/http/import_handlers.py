@@ -1,0 +1,30 @@
+"""What the routes that take another page monitor's file answer."""
+
+import io
+from typing import TYPE_CHECKING
+
+import azure.functions as func
+
+from pilotfish.context import Fleet
+from pilotfish.entry.http.replies import Answer
+from pilotfish.model.validate import validate_settings
+
+if TYPE_CHECKING:
+    from pilotfish.operations.importers.plan import Plan
+
+
+class ImportHandlers:
+    _fleet: Fleet
+
+    def import_watches(self, request: func.HttpRequest, every: str, tag: str, invalid: str) -> Answer:
+        return _plan(request, every, tag).carry_out(self._fleet, skip_invalid=invalid == "skip")
+
+    def preview_import(self, request: func.HttpRequest, every: str, tag: str, invalid: str) -> Answer:
+        return _plan(request, every, tag).carry_out(None, skip_invalid=invalid == "skip")
+
+
+def _plan(request: func.HttpRequest, every: str, tag: str) -> "Plan":
+    from pilotfish.operations.importers.plan import plan_import
+
+    defaults = validate_settings({"every": every, "tags": tag})
+    return plan_import(io.BytesIO(request.get_body()), "the file", defaults)

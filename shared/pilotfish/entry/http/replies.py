@@ -1,0 +1,97 @@
+"""Answers and errors as HTTP responses. No browser may take one for a page."""
+
+import json
+import logging
+import re
+import traceback
+from dataclasses import dataclass
+from typing import Any
+
+import azure.functions as func
+
+from pilotfish.model.given_url import read_url
+from pilotfish.model.names import without_flags
+from pilotfish.runtime.errors import InputError, NotFoundError, PilotfishError
+from pilotfish.runtime.logs import log
+from pilotfish.storage.blobs import header_safe
+
+Answer = dict[str, Any]
+
+_INERT = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'; sandbox",
+    "X-Content-Type-Options": "nosniff",
+}
+_EXTENSIONS = ("html", "json", "jsonl", "xml", "pdf", "csv", "png", "jpeg")
+
+
+class TooLargeError(InputError):
+    """The request's body is over the limit."""
+
+
+class RefusedError(InputError):
+    """The request's token does not open what it asks for."""
+
+
+@dataclass(frozen=True)
+class Atom:
+    body: bytes  # UTF-8
+
+
+@dataclass(frozen=True)
+class Download:
+    body: bytes
+    content_type: str  # as the site stated it
+    stem: str = "page"  # of the file's name
+
+
+def file_stem(url: str, version: int | None) -> str:
+    """As in shop-example-kettle-v3. With no dot or quote in it, a URL cannot choose the extension."""
+    page = read_url(url).url
+    words = re.findall("[A-Za-z0-9]+", page.domain + page.path)
+    return "-".join(words)[:100] + (f"-v{version}" if version else "")
+
+
+def json_reply(value: object, status: int = 200) -> func.HttpResponse:
+    try:
+        text = json.dumps(value, allow_nan=False)
+    except ValueError:  # a page's field is NaN or infinite, which JSON cannot hold
+        text = json.dumps(json.loads(json.dumps(value), parse_constant=lambda name: None))
+    return func.HttpResponse(text, status_code=status, headers=_INERT, mimetype="application/json")
+
+
+def download_reply(download: Download) -> func.HttpResponse:
+    """The site chooses neither the type that we state nor the file's extension."""
+    content_type = header_safe(download.content_type)
+    kind = content_type.partition(";")[0].strip().lower()
+    fallback = "txt" if kind.startswith("text/") else "bin"
+    extension = next((each for each in _EXTENSIONS if kind.endswith(each)), fallback)
+    headers = {
+        **_INERT,
+        "Content-Disposition": f'attachment; filename="{download.stem}.{extension}"',
+        "X-Pilotfish-Content-Type": content_type,
+    }
+    return func.HttpResponse(download.body, headers=headers, mimetype="application/octet-stream")
+
+
+def atom_reply(feed: Atom) -> func.HttpResponse:
+    headers = {**_INERT, "Referrer-Policy": "no-referrer"}  # its address holds the token
+    return func.HttpResponse(feed.body, headers=headers, mimetype="application/atom+xml")
+
+
+def error_reply(error: Exception) -> func.HttpResponse:
+    if isinstance(error, InputError):
+        status = {NotFoundError: 404, TooLargeError: 413, RefusedError: 403}.get(type(error), 400)
+        problems = [*map(without_flags, error.problems)]
+        return json_reply({"error": "; ".join(problems), "problems": problems}, status)
+    if isinstance(error, PilotfishError):
+        return unavailable_reply(error)
+    # Its text may hold a secret, so only its type and its place are told.
+    cause = type(error).__name__
+    log("request_failed", logging.ERROR, error=cause, where=traceback.format_tb(error.__traceback__))
+    return json_reply({"error": f"Pilotfish failed with {cause}: see the app's log"}, 500)
+
+
+def unavailable_reply(error: PilotfishError) -> func.HttpResponse:
+    log("request_failed", logging.WARNING, error=str(error))
+    return json_reply({"error": str(error)}, 503)

@@ -1,0 +1,153 @@
+"""markdownify, adjusted so that code comes out verbatim and text stays text. Slow to import."""
+
+from __future__ import annotations
+
+import re
+from copy import copy
+from typing import Any
+
+from bs4 import BeautifulSoup, ParserRejectedMarkup, Tag
+from markdownify import ATX, MarkdownConverter
+
+from pilotfish.extract.content.markup import escaped, fenced
+
+_LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-([\w+#]+)")
+_NUMBER = "list number"  # with a space, so that no page can set it
+_COLUMNS = "table columns"
+_TO_THE_END = 65534  # rowspan="0"
+_TABLE_PARTS = ("thead", "tbody", "tfoot", "tr", "td", "th")
+_INLINE = (
+    "a",
+    "b",
+    "strong",
+    "i",
+    "em",
+    "code",
+    "kbd",
+    "samp",
+    "s",
+    "del",
+    "h1",
+    "h2",
+    "h3",
+    "h4",
+    "h5",
+    "h6",
+)
+
+
+def html_to_markdown(html: str) -> str:
+    try:
+        soup = BeautifulSoup(html, "html.parser")
+    except ParserRejectedMarkup:
+        return ""
+    for block in soup.find_all(["pre", "table"]):
+        _make_room_for(block)
+    for table in soup.find_all("table"):
+        _repeat_spanning_cells(table)
+        if rows := table.find_all("tr"):
+            rows[0][_COLUMNS] = str(max(map(_width, rows)))
+    for ordered in soup.find_all("ol"):
+        for number, item in enumerate(
+            ordered.find_all("li", recursive=False), int(str(ordered.get("start", "1")))
+        ):
+            item[_NUMBER] = str(number)
+    converter = _Converter(heading_style=ATX, wrap=True, wrap_width=None)
+    return str(converter.convert_soup(soup)).strip()
+
+
+def _make_room_for(block: Tag) -> None:
+    """A Markdown table cell or link is one line, so those that hold a block become plain blocks."""
+    for parent in block.parents:
+        if parent.name in _INLINE:
+            parent.name = "div"
+        elif parent.name == "table":
+            for part in parent.find_all(_TABLE_PARTS):
+                if part.find_parent("table") is parent:
+                    part.name = "div"
+            parent.name = "div"
+
+
+def _repeat_spanning_cells(table: Tag) -> None:
+    """Markdown has no spans, so a cell is written again in each row that it covers."""
+    above: dict[int, tuple[Tag, int]] = {}  # by column: a cell, and how many more rows it covers
+    group = None
+    for row in table.find_all("tr") if table.find(rowspan=True) else ():
+        if row.parent is not group:  # a span ends with its <thead> or <tbody>
+            above, group = {}, row.parent
+        own, column = [cell.extract() for cell in row.find_all(["td", "th"], recursive=False)][::-1], 0
+        while own or any(later >= column for later in above):
+            if column in above:
+                cell, rows = above.pop(column)
+                cell = copy(cell)
+            else:
+                cell = own.pop() if own else Tag(name="td")
+                rows = int(str(cell.get("rowspan", "1"))) or _TO_THE_END
+            if rows > 1:
+                above[column] = cell, rows - 1
+            row.append(cell)
+            column += _span(cell)
+
+
+def _span(cell: Tag) -> int:
+    return min(max(int(str(cell.get("colspan", "1"))), 1), 1000)
+
+
+def _width(row: Tag) -> int:
+    return sum(map(_span, row.find_all(["td", "th"], recursive=False)))
+
+
+def _language(pre: Tag) -> str:
+    wrapper = pre.parent
+    for element in (pre.find("code"), pre, wrapper, wrapper.parent if wrapper else None):
+        if element and (match := _LANGUAGE.search(" ".join(element.get_attribute_list("class")))):
+            return "" if match[1] in ("default", "none") else match[1]
+    return ""
+
+
+class _Converter(MarkdownConverter):
+    def escape(self, text: str, parent_tags: set[str]) -> str:
+        return escaped(text)
+
+    def convert_pre(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        for line in el.find_all(["br", "div"]):
+            if line.name == "br" or not (line.find(["br", "div"]) or line.get_text().endswith("\n")):
+                line.append("\n")
+        code = el.get_text().removesuffix("\n")
+        return f"\n\n{fenced(code, _language(el))}\n\n" if code.strip() else ""
+
+    def convert_sup(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """10<sup>3</sup> is not 103. Markdown allows the tag, except in code."""
+        if "_noformat" in parent_tags:
+            return f"{'^' if el.name == 'sup' else '_'}{text}" if text.strip() else text
+        return f"<{el.name}>{text}</{el.name}>" if text.strip() else text
+
+    convert_sub = convert_sup
+
+    def convert_img(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        alt = escaped(" ".join(str(el.get("alt") or "").split()))
+        return f"![{alt}]({el['src']})" if el.get("src") and "_noformat" not in parent_tags else alt
+
+    def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        # The library counts each item's siblings anew, which takes minutes on a long list.
+        bullet = f"{el[_NUMBER]}. " if el.has_attr(_NUMBER) else "- "
+        indented = re.sub(r"\n(?=[^\n])", "\n" + " " * len(bullet), text.strip())
+        return f"{bullet}{indented}\n" if indented else ""
+
+    def convert_dd(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        # CommonMark has no definition lists, and would take an indented fence for code itself.
+        return f" {text.strip()} " if "_inline" in parent_tags else f"\n\n{text.strip()}\n\n"
+
+    convert_dt = convert_dd
+
+    def convert_tr(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """The first row is the header. It must be as wide as any, or readers drop the cells past it."""
+        if not (columns := int(str(el.get(_COLUMNS, "0")))):
+            return f"|{text}\n"
+        return f"|{text}{' |' * (columns - _width(el))}\n|{' --- |' * columns}\n"
+
+    def convert_td(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        base: Any = super()
+        return str(base.convert_td(el, text.replace("|", r"\|"), parent_tags))
+
+    convert_th = convert_td

@@ -1,0 +1,1 @@
+"""Parsing HTML, and reading its text and structured data."""

@@ -1,0 +1,28 @@
+"""A page that is to be rendered."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from pilotfish.extract.page import Page
+from pilotfish.fetch.browser.cache import Fetch
+from pilotfish.fetch.messages import Request, Response
+from pilotfish.model.settings import TargetSettings
+from pilotfish.urls.url import Url
+
+# Whether a page has what its target looks for (None if it names nothing), and the fields that were found.
+Find = Callable[[Page], tuple[bool | None, Mapping[str, object]]]
+
+
+@dataclass(frozen=True)
+class Job:
+    request: Request  # its guard, proxy and cookies serve the page's own requests too
+    response: Response  # as fetched plainly
+    settings: TargetSettings  # whether and how to render
+    find: Find
+    rules_hash: str  # pages with the same are read alike
+    fetch: Fetch
+    own_headers: Callable[[Url], Mapping[str, str]]  # the target's, if the URL is of its origin
+    given_url: str = ""  # whose fragment may be an app's route
+    is_watched: bool = False  # by itself, so what like pages have shown is no guide
+    was_rendered: bool = False  # its baseline
+    amounts: dict[str, float] = field(default_factory=dict)  # the browser's work is counted here

@@ -1,0 +1,145 @@
+"""Logging in through a site's form, and telling from a reply that the session has ended."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlencode
+
+from pilotfish.extract.document import ParseError, read_document
+from pilotfish.extract.forms import Form, input_names, login_form, shows
+from pilotfish.extract.page import Page, read_safely
+from pilotfish.fetch.messages import Response
+from pilotfish.fetch.outgoing import KEEP_THE_METHOD, Outgoing, redirected
+from pilotfish.model.logins import REFUSED, Login
+from pilotfish.model.problems import printable
+from pilotfish.model.requests import FORM
+from pilotfish.model.secrets import resolve_secrets
+from pilotfish.runtime.errors import PilotfishError
+from pilotfish.urls.logouts import is_form, logs_out
+from pilotfish.urls.url import InvalidUrl, Url, parse_url
+
+Send = Callable[[Url, Outgoing], Awaitable[Response]]  # in the session; raises if there is no reply
+InThread = Callable[..., Awaitable[Any]]
+
+STILL_LOGGED_OUT = "the page looks logged out even after logging in: check the login's fields and logged_out"
+_MAX_REDIRECTS = 10
+_GET = Outgoing()
+_REFRESH = re.compile(rb"""http-equiv\s*=\s*["']?refresh""", re.IGNORECASE)
+
+
+class Refused(PilotfishError):
+    def __init__(self, sign: str) -> None:
+        super().__init__(f"{REFUSED} ({sign}): check its fields")
+
+
+class LoginForm:
+    """No error of it quotes a value, or the site's own words, which may repeat one."""
+
+    def __init__(self, login: Login, home: Url, send: Send, in_thread: InThread) -> None:
+        self._login, self._home, self._send, self._in_thread = login, home, send, in_thread
+        self.url = parse_url(login["url"])
+
+    async def log_in(self, environ: Mapping[str, str]) -> bool:
+        """False if the page that it leads to looks logged out, which alone proves nothing."""
+        given = {name: resolve_secrets(value, environ) for name, value in self._login["fields"].items()}
+        url, response = await self._follow(self.url, _GET)
+        form = await self._read(login_form, url, response, [*given])
+        if form is None and response.status >= 300:
+            raise PilotfishError(f"the login's url answered HTTP {response.status}")
+        if form is None or _is_misnamed(form, given):
+            names = printable(", ".join(await self._read(input_names, url, response) or ())[:200])
+            has = f"its inputs are {names}" if names else "it has no named input before JavaScript runs"
+            raise PilotfishError(f"the login's fields fit no form at its url: {has}")
+        action = self._action_of(form, url)
+        body = urlencode([*(pair for pair in form.values if pair[0] not in given), *given.items()])
+        headers = {"Content-Type": FORM, "Origin": url.origin, "Referer": url.href}  # CSRF checks read these
+        landed, response = await self._follow(action, Outgoing("POST", body.encode(), headers))
+        # The page after a good login need not exist: Django's default does not.
+        if response.status >= 400 and (landed == action or response.status == 401):
+            raise Refused(f"HTTP {response.status}")
+        again = await self._read(login_form, landed, response, [*given])
+        if (
+            again
+            and again.action
+            and again.names >= form.names & {*given}
+            and _same_path(again.action, action)
+        ):
+            raise Refused("its form came back")
+        return not await self._read(shows, landed, response, self._login["logged_out"])
+
+    async def has_ended(self, url: Url, response: Response, may_fetch: Callable[[Url], bool]) -> bool:
+        """It looks where a redirect ends, since one to the form must not be recorded as the page's own."""
+        for hops in range(_MAX_REDIRECTS):
+            if response.status == 401 or await self._read(shows, url, response, self._login["logged_out"]):
+                return True
+            if (onward := await self._onward(url, response)) is None:
+                form = await self._read(login_form, url, response, [*self._login["fields"]]) if hops else None
+                return form is not None and form.blank.keys() >= self._login["fields"].keys()
+            if is_form(onward, self.url):
+                return True
+            if redirected(url, response.status, onward).method != "GET":
+                break
+            if logs_out(onward) or not may_fetch(onward):
+                break
+            url, response = onward, await self._send(onward, _GET)
+        return False
+
+    def _action_of(self, form: Form, url: Url) -> Url:
+        if form.action is None or not form.is_post:
+            raise PilotfishError("the login's form is not sent by POST, so it probably needs JavaScript")
+        self._check_may_have_password(action := parse_url(form.action), url)
+        return action
+
+    def _check_may_have_password(self, destination: Url, source: Url) -> None:
+        is_downgrade = source.origin.startswith("https:") and destination.origin.startswith("http:")
+        homes = (source.domain, self.url.domain, self._home.domain)
+        if is_downgrade or not any(f".{destination.domain}".endswith(f".{home}") for home in homes):
+            why = "without https" if is_downgrade else "another site"
+            raise PilotfishError(f"the login's password is not sent to {destination.origin}, {why}")
+
+    async def _follow(self, url: Url, request: Outgoing) -> tuple[Url, Response]:
+        for _ in range(_MAX_REDIRECTS + 1):
+            response = await self._send(url, request)
+            if (onward := await self._onward(url, response)) is None:
+                return url, response
+            if request.body and response.status in KEEP_THE_METHOD:
+                self._check_may_have_password(onward, url)
+            else:
+                request = _GET
+            url = onward
+        raise PilotfishError(f"the login redirects more than {_MAX_REDIRECTS} times")
+
+    async def _onward(self, url: Url, response: Response) -> Url | None:
+        with suppress(InvalidUrl, ParseError):
+            if 300 <= response.status < 400 and response.location:
+                return parse_url(response.location, url.href)
+            if response.status == 200 and _REFRESH.search(response.body):
+                document = await self._in_thread(read_document, url, response.body, response.headers)
+                return document.refresh  # type: ignore[no-any-return]
+        return None
+
+    async def _read(self, function: Callable[..., Any], url: Url, response: Response, *args: object) -> Any:
+        """None if the page cannot be parsed."""
+        page = Page(url.href, response.body, response.headers.get("content-type", ""))
+        with suppress(ParseError):
+            return await self._in_thread(read_safely, function, page, *args) if response.body else None
+        return None
+
+
+def is_denied(login: Login, url: Url, response: Response) -> bool:
+    """Whether a request that a page's script made seems to have needed a session."""
+    with suppress(InvalidUrl):
+        if response.location and is_form(parse_url(response.location, url.href), parse_url(login["url"])):
+            return True
+    return response.status in (401, 403)
+
+
+def _is_misnamed(form: Form, given: Mapping[str, str]) -> bool:
+    """A name that the form lacks is sent too, unless it seems meant for an input that would stay blank."""
+    left = [kind for name, kind in form.blank.items() if name not in given]
+    return "password" in left or bool(left and given.keys() - form.names)
+
+
+def _same_path(one: str, other: Url) -> bool:
+    return one.partition("?")[0] == other.href.partition("?")[0]

@@ -1,0 +1,58 @@
+"""What a target's settings put into a request, and what of that a redirect keeps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pilotfish.model.requests import content_type_of, encode_body, mark_of
+from pilotfish.model.secrets import resolve_secrets
+from pilotfish.runtime.errors import PilotfishError
+from pilotfish.storage.records.targets import Terms
+from pilotfish.urls.url import Url, marked
+
+KEEP_THE_METHOD = (307, 308)
+_ABOUT_THE_BODY = ("content-type", "content-encoding", "content-language", "content-location")
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    method: str = "GET"
+    body: bytes | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+_PLAIN = Outgoing()
+
+
+def outgoing(url: Url, terms: Terms, environ: Mapping[str, str], step: Outgoing | None = None) -> Outgoing:
+    """For one of the target's pages, or a login's `step`. Raises PilotfishError if a secret is not set."""
+    settings = terms.settings
+    if not (settings.headers or url.mark):
+        return step or _PLAIN
+    own = settings.headers if terms.is_own(url) else {}
+    headers = {name: resolve_secrets(value, environ) for name, value in own.items()}
+    if step:
+        return Outgoing(step.method, step.body, {**headers, **step.headers})
+    if url.method == "GET":
+        unsent = _ABOUT_THE_BODY if settings.method != "GET" else ()
+        return Outgoing(headers={name: headers[name] for name in headers if name.lower() not in unsent})
+    if url.mark != mark_of(settings.method, settings.body):
+        raise PilotfishError("the body of this request is not known: add its URL with --method and --body")
+    if settings.body is None:
+        return Outgoing(url.method, None, headers)
+    stated = (value for name, value in settings.headers.items() if name.lower() == "content-type")
+    content_type = resolve_secrets(next(stated, content_type_of(settings.body)), environ)
+    body = encode_body(settings.body, content_type, environ)
+    return Outgoing(url.method, body, {**headers, "Content-Type": content_type})
+
+
+def redirected(url: Url, status: int, destination: Url) -> Url:
+    """As in browsers, a 303, or a 301 or 302 after a POST, leads to a GET. Otherwise the body is sent again.
+
+    That GET stays marked within the domain, since a form often shows every search's results at one URL.
+    """
+    if not url.mark:
+        return destination
+    if url.method != "GET" and (status in KEEP_THE_METHOD or (status in (301, 302) and url.method != "POST")):
+        return marked(destination, url.mark)
+    is_near = destination.domain == url.domain
+    return marked(destination, "GET-" + url.mark.partition("-")[2]) if is_near else destination

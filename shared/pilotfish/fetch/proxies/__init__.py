@@ -1,0 +1,1 @@
+"""Which proxy a request takes: the round robin, health and concurrency limits."""

@@ -1,0 +1,126 @@
+"""What one tick decides: which instance owns each domain, and which crawl messages to send. Pure."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pilotfish.runtime.errors import PilotfishError
+from pilotfish.storage.records.crawl_messages import CrawlMessage, is_wanted, messages_for
+from pilotfish.storage.records.registry import Control, Domain, Instance, instance_key
+
+
+def deal(domains: Sequence[Domain], instances: Sequence[str]) -> dict[str, str]:
+    """Each domain's owner. There must be at least one instance."""
+    hands: dict[str, list[Domain]] = {name: [] for name in instances}
+    loose: list[Domain] = []
+    for domain in domains:
+        hands.get(domain.owner, loose).append(domain)
+    share, extras = divmod(len(domains), len(instances))
+    mean_load = _load(domains) / len(instances)
+
+    # An instance that already holds more than its share keeps one extra: that saves a move.
+    for hand in sorted((hand for hand in hands.values() if len(hand) > share), key=_load):
+        keep = share + (extras > 0)
+        extras -= keep - share
+        loose += _shed(hand, len(hand) - keep, _load(hand) - mean_load)
+
+    lightest = [(_load(hand), name) for name, hand in hands.items() if len(hand) <= share]
+    heapq.heapify(lightest)
+    for domain in sorted(loose, key=lambda domain: (-_weight(domain), domain.name)):
+        load, name = heapq.heappop(lightest)
+        while len(hands[name]) == share and not extras:
+            load, name = heapq.heappop(lightest)
+        hands[name].append(domain)
+        if len(hands[name]) > share:
+            extras -= 1
+        else:
+            heapq.heappush(lightest, (load + _weight(domain), name))
+    return check_deal(domains, hands)
+
+
+def check_deal(domains: Sequence[Domain], hands: Mapping[str, Sequence[Domain]]) -> dict[str, str]:
+    owners = {domain.name: name for name, hand in hands.items() for domain in hand}
+    if sum(map(len, hands.values())) != len(domains) or owners.keys() != {domain.name for domain in domains}:
+        raise PilotfishError("the deal does not give every domain exactly one owner, so nothing was sent")
+    return owners
+
+
+def _shed(hand: list[Domain], count: int, excess_load: float) -> list[Domain]:
+    """Take out the domains whose weights come nearest to the load that the hand should lose."""
+    if not count:
+        return []
+    hand.sort(key=_weight)
+    weight = _load(hand[:count])
+    best, best_gap = 0, abs(weight - excess_load)
+    for start in range(1, len(hand) - count + 1):
+        weight += _weight(hand[start + count - 1]) - _weight(hand[start - 1])
+        if abs(weight - excess_load) < best_gap:
+            best, best_gap = start, abs(weight - excess_load)
+    shed = hand[best : best + count]
+    del hand[best : best + count]
+    return shed
+
+
+def _weight(domain: Domain) -> int:
+    return max(1, domain.targets)
+
+
+def _load(hand: Sequence[Domain]) -> int:
+    return sum(map(_weight, hand))
+
+
+@dataclass
+class Plan:
+    changes: defaultdict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))  # by row key
+    messages: list[tuple[str, CrawlMessage]] = field(default_factory=list)
+    moves: Counter[tuple[str, str]] = field(default_factory=Counter)
+    counts: dict[str, int] = field(default_factory=dict)
+
+
+def plan_tick(
+    control: Control,
+    domains: Sequence[Domain],
+    now: float,
+    tick: float,
+    lease: float,
+    *,
+    halted: bool = False,
+) -> Plan:
+    """Updates `domains` to match. Halted, it takes every domain from its owner, which stops the slices."""
+    plan = Plan()
+    alive = [] if halted else control.alive(now)
+    if alive or halted:
+        owners = deal(domains, alive) if alive else {}
+        for domain in domains:
+            _assign(plan, domain, owners.get(domain.name, ""))
+    plan.counts = dict(Counter(domain.owner for domain in domains if domain.owner))
+
+    wanted = [domain for domain in domains if is_wanted(domain, now, tick)] if alive else []
+    for domain in wanted:
+        domain.busy_until = plan.changes[domain.key]["BusyUntil"] = max(now, domain.due) + lease
+    plan.messages = list(messages_for(wanted, now, tick))
+
+    for owner, message in sorted(plan.messages, key=lambda sent: sent[1].visible_at):
+        if not control.instances[owner].asked_at:
+            plan.changes[instance_key(owner)].setdefault("AskedAt", message.visible_at)
+    for name, instance in control.instances.items():
+        if instance.state(now) in ("alive", "deaf") and _needs_probe(instance, now):
+            plan.changes[instance_key(name)]["ProbedAt"] = now
+            plan.messages.append((name, CrawlMessage(visible_at=now)))
+    return plan
+
+
+def _needs_probe(instance: Instance, now: float) -> bool:
+    """Early, so that one lost message costs no domains. Then ever more rarely, since probes pile up."""
+    overdue = now - instance.asked_at - instance.waking
+    pause = min(max(instance.lease / 3, overdue / 4), 20 * instance.lease)
+    return bool(instance.asked_at) and now - max(instance.asked_at, instance.probed_at) > pause
+
+
+def _assign(plan: Plan, domain: Domain, owner: str) -> None:
+    if owner != domain.owner:
+        plan.moves[domain.owner, owner] += 1
+        plan.changes[domain.key] |= {"Owner": owner, "BusyUntil": 0.0}
+        domain.owner, domain.busy_until = owner, 0

@@ -1,0 +1,102 @@
+"""Telling when a crawl has ended, over all the domains that it has reached, and sending `crawl_finished`."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from pilotfish.context import Fleet
+from pilotfish.runtime.words import counted
+from pilotfish.storage.records.alert_channels import alert_id
+from pilotfish.storage.records.alerts import Alert
+from pilotfish.storage.records.finishes import Finish
+from pilotfish.storage.records.registry import NEVER, Control, Domain
+from pilotfish.storage.tables import Row
+
+_MOST_A_TICK = 100
+_STATUSES = ("visited", "redirected", "failed", "skipped")
+
+
+def at_rest(fleet: Fleet, names: Collection[str]) -> list[Domain] | None:
+    """These domains, or all, with those that their crawls lead to. None while any has work left.
+
+    Rows are not read at one moment, and a domain can wake one already passed: so look twice.
+    """
+    marks = []
+    for _ in range(2):
+        domains = _reached(fleet, names) if names else list(fleet.registry.domains())
+        if any(domain.working for domain in domains):
+            return None
+        marks.append({domain.name: domain.touch for domain in domains})
+    return domains if marks[0] == marks[1] else None
+
+
+def counts_of(domains: Sequence[Domain]) -> dict[str, Any]:
+    """The domains' stored pages by status, and what is left undone."""
+    summaries, pages = [domain.summary for domain in domains], Counter[str]()
+    for summary in summaries:
+        pages.update(summary.get("pages", {}))
+    return {
+        "domains": len(domains),
+        **{status: pages[status] for status in _STATUSES},
+        "waiting": sum(summary.get("waiting", 0) for summary in summaries),
+        "capped": any(summary.get("capped") for summary in summaries),
+        "paused": any(each.get("paused") and each["waiting"] and not each["capped"] for each in summaries),
+        "set_aside": sum(bool(each.columns.get("Rested")) and each.due < NEVER for each in domains),
+    }
+
+
+def in_words(counts: dict[str, Any]) -> str:
+    pages = ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES)
+    text = f"Pages on {counted(counts['domains'], 'domain')}: {pages}."
+    if counts["capped"]:
+        text += f" --max-pages was reached, with {counted(counts['waiting'], 'URL')} left."
+    if counts["set_aside"]:
+        text += f" {counted(counts['set_aside'], 'domain')} kept crashing; see `pilotfish status`."
+    return text
+
+
+def ended(fleet: Fleet) -> Iterator[tuple[Row, Finish, dict[str, Any]]]:
+    """The crawls that have ended and are yet to be announced, with their counts."""
+    working = {
+        domain.name for domain in fleet.registry.domains(("Domain", "Due", "Working")) if domain.working
+    }
+    for row, finish in fleet.finishes.pending():
+        if working.isdisjoint(finish.domains) and (domains := at_rest(fleet, finish.domains)) is not None:
+            # A pass on a schedule is not `working`, and its last counts come when its run ends.
+            settled_by = min(
+                max((each.busy_until for each in domains), default=0), row["Since"] + fleet.settings.lease
+            )
+            if settled_by <= time.time() and not (counts := counts_of(domains))["paused"]:
+                yield row, finish, counts
+
+
+def announce_ends(fleet: Fleet, control: Control) -> None:
+    if control.finishing is None:
+        return
+    for row, finish, counts in islice(ended(fleet), _MOST_A_TICK):
+        if counts["domains"]:  # or else they were purged
+            identity, kind = alert_id(row.key, finish.at), "crawl_finished"
+            alert = Alert(identity, kind, finish.url, "", in_words(counts), "", time.time(), counts)
+            labelled = replace(alert, name=finish.name, tags=list(finish.tags), target=finish.url)
+            fleet.alerts.post([labelled], finish.to, finish.trusted)
+        fleet.finishes.forget(row)
+    if next(fleet.finishes.pending(), None) is None:
+        fleet.finishes.forget(control.finishing)
+
+
+def _reached(fleet: Fleet, names: Collection[str]) -> list[Domain]:
+    domains: list[Domain] = []
+    known, wanted = set(names), set(names)
+    while wanted:
+        found, wanted = fleet.registry.some(wanted).values(), set()
+        domains += found
+        for summary in (domain.summary for domain in found):
+            wanted.update(summary.get("moved_to", ()))
+            for crawl in summary.get("reach", ()):
+                wanted.update(row["Domain"] for row in fleet.reach.starting_with(f"{crawl}-"))
+        wanted -= known
+        known |= wanted
+    return domains

@@ -1,1 +1,0 @@
-"""Thin Azure Functions triggers."""

@@ -1,0 +1,1 @@
+"""Reading users' files: lists of targets and of proxies."""

@@ -1,1 +1,0 @@
-"""The local stack: Azurite and a stand-in for the Functions host."""

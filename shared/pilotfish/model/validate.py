@@ -1,0 +1,165 @@
+"""The one validator behind the command line, the queue and the HTTP API."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from pilotfish.model.conditions import PRODUCT_FIELDS, check_conditions
+from pilotfish.model.given_url import GivenUrl, read_url
+from pilotfish.model.labels import read_tags
+from pilotfish.model.names import setting_name, unknown_name
+from pilotfish.model.problems import printable, quoted
+from pilotfish.model.requests import check_body, mark_of, merge_headers
+from pilotfish.model.schedules import check_schedule, merged, split_range
+from pilotfish.model.settings import SETTING_NAMES, SETTINGS, TargetSettings
+from pilotfish.model.values import template_name, text, trim
+from pilotfish.runtime.errors import InputError
+from pilotfish.urls.url import Url, mark_in, marked
+
+MAX_GIVEN_BYTES = 16_000
+MAX_MEMBERS = 100
+NO_DEFAULTS: Mapping[str, Any] = MappingProxyType({})
+
+Given = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class TargetRequest:
+    url: Url
+    original: str  # as given, less any credentials
+    given: dict[str, Any] = field(repr=False)  # only the settings that were given
+    page_only: bool = False  # a bare URL in a message
+    # Only from a list:
+    place: str = field(default="", compare=False)  # "watches.csv line 12"
+    masked: dict[str, Any] = field(default_factory=dict, repr=False)  # settings that keep a stored secret
+    paused: bool | None = None
+
+
+def validate_settings(raw: Mapping[str, Any], *, allow_files: bool = False) -> dict[str, Any]:
+    """Canonical settings, or InputError with every problem. Blank text counts as not given."""
+    if len(raw) > MAX_MEMBERS:
+        raise InputError(f"more than {MAX_MEMBERS} settings")
+    given: dict[str, Any] = {}
+    problems, longest = [], None
+    for spelling, value in raw.items():
+        name = setting_name(spelling)
+        if name is None:
+            problems.append(unknown_name(spelling))
+        elif name == "url":
+            problems.append("url is not a setting")
+        elif name in given:
+            problems.append(f"{name} is given twice")
+        elif value is None:
+            if SETTINGS[name].nullable:
+                given[name] = None
+        elif not isinstance(value, str) or trim(value):
+            read = _template_or_file if allow_files and name == "template" else SETTINGS[name].read
+            try:
+                if name == "every" and (ends := split_range(value)):
+                    given[name], longest = map(read, ends)
+                else:
+                    given[name] = read(value)
+            except InputError as error:
+                problems += [f"{name}: {printable(problem[:300])}" for problem in error.problems]
+    if longest and (given.get("every_max") or longest) != longest:
+        problems.append("every: its range ends at another time than every_max; give one of them")
+    if problems:
+        raise InputError(*problems)
+    return consistent(given | {"every_max": longest} if longest else given)
+
+
+def validate_target(
+    raw: object, *, defaults: Mapping[str, Any] = NO_DEFAULTS, allow_files: bool = False
+) -> TargetRequest:
+    """From a URL, or an object with "url" and settings. `defaults` are already validated."""
+    if isinstance(raw, str):
+        return with_defaults(_request(read_url(raw), {}), defaults)
+    if not isinstance(raw, Mapping):
+        raise InputError(f'expected a URL or an object with "url", not {quoted(raw)}')
+    urls = [value for name, value in raw.items() if setting_name(name) == "url"]
+    settings = {name: value for name, value in raw.items() if setting_name(name) != "url"}
+    problems: list[str] = []
+    try:
+        if len(urls) != 1:
+            raise InputError("url is given twice" if urls else "the url is missing")
+        url = read_url(urls[0])
+    except InputError as error:
+        problems += error.problems
+    try:
+        given = validate_settings(settings, allow_files=allow_files)
+    except InputError as error:
+        problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    return with_defaults(_request(url, given), defaults)
+
+
+def with_defaults(target: TargetRequest, defaults: Mapping[str, Any]) -> TargetRequest:
+    """The target's own settings win. Headers are merged name by name, and tags add up."""
+    if not defaults:
+        return target
+    given = merged(defaults, target.given)
+    if "headers" in defaults and "headers" in target.given:
+        given["headers"] = merge_headers(defaults["headers"], target.given["headers"])
+    if "tags" in defaults and "tags" in target.given:
+        given["tags"] = read_tags([*target.given["tags"], *defaults["tags"]])
+    return _with_mark(replace(target, given=consistent(given)))
+
+
+def _with_mark(target: TargetRequest) -> TargetRequest:
+    """Its method and body are part of which page it is. An address that has a mark needs neither."""
+    if "method" not in target.given and "body" not in target.given:
+        return target
+    settings = TargetSettings.from_given(target.given)
+    mark = mark_of(settings.method, settings.body)
+    if (named := mark_in(target.original)) and named != mark:
+        raise InputError(f"another method or body makes another target: leave #{named} off the URL")
+    return replace(target, url=marked(target.url, mark))
+
+
+def consistent(given: dict[str, Any]) -> dict[str, Any]:
+    check_body(given)
+    check_schedule(given)
+    if given.get("product"):
+        if given.get("template"):
+            raise InputError("product takes the place of a template: give one of them")
+        check_conditions(given.get("when", ()), PRODUCT_FIELDS)
+    return within_size(given)
+
+
+def _template_or_file(value: object) -> str:
+    name = text(value)
+    return name if name.endswith(".py") and Path(name).is_absolute() else template_name(name)
+
+
+def _request(url: GivenUrl, given: dict[str, Any]) -> TargetRequest:
+    if url.authorization:
+        headers = given.get("headers", {})
+        if any(name.lower() == "authorization" for name in headers):
+            raise InputError("give credentials in the URL or in an Authorization header, not both")
+        given = within_size({**given, "headers": {**headers, "Authorization": url.authorization}})
+    return _with_mark(TargetRequest(url.url, url.original, given))
+
+
+def within_size(given: dict[str, Any]) -> dict[str, Any]:
+    if given and len(json.dumps(given)) > MAX_GIVEN_BYTES:
+        raise InputError(f"the settings take more than {MAX_GIVEN_BYTES:,} bytes")
+    return given
+
+
+def edited(old: Mapping[str, Any], values: Mapping[str, Any], clear: Collection[str] = ()) -> Given:
+    gone = {*clear, "every_max"} if "every" in clear else clear
+    given = merged({name: value for name, value in old.items() if name not in gone}, values)
+    was, now = TargetSettings.from_given(old), TargetSettings.from_given(given)
+    if was.is_watched and not now.is_watched and "depth" not in clear:
+        return {"depth": was.depth, **given}  # to stop watching a page must not start a crawl
+    return given
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """The settings whose values differ, whether they are given or are defaults."""
+    was, now = TargetSettings.from_given(old), TargetSettings.from_given(new)
+    return [name for name in SETTING_NAMES if getattr(was, name) != getattr(now, name)]

@@ -1,0 +1,1 @@
+"""Comparing a page with its last version, and deciding which alerts a change deserves."""

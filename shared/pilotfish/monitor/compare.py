@@ -1,0 +1,198 @@
+"""Reduces a page to the content that a watch compares, so that only a real change looks like one."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from pilotfish.extract.feeds import FeedEntry
+from pilotfish.extract.html.price_markup import is_set_aside, price_text
+from pilotfish.extract.html.text import is_hidden, normalise_text, shown_text
+from pilotfish.extract.page import Page, feed_entries, read_safely
+from pilotfish.extract.patterns import regex_remove
+from pilotfish.extract.values import EDGE, prices_in, read_price
+from pilotfish.model.patterns import is_xpath
+from pilotfish.model.settings import TargetSettings
+from pilotfish.monitor.challenges import is_challenge
+from pilotfish.monitor.diff import readable_diff
+from pilotfish.runtime.errors import PilotfishError
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+
+__all__ = ["Compared", "compared_content", "readable_diff"]
+
+EMPTY_PAGE = "empty page"
+CHALLENGE_PAGE = "challenge page"
+NO_MATCH = "selector matches nothing"
+_MAX_JSON_DEPTH = 100
+_SPACE_BETWEEN_DIGITS = re.compile(r"(\d)\s(?=\d)")
+
+_MAX_LINES = 20_000
+
+
+@dataclass(frozen=True)
+class Compared:
+    text: str
+    digest: str
+    problem: str | None = None  # with a problem there is no content, and never a change
+    entries: tuple[FeedEntry, ...] | None = None  # of a feed that is compared whole
+    price: dict[str, Any] = field(default_factory=dict)  # the first in the text, as fields, if asked for
+
+
+class _Unusable(PilotfishError):
+    pass
+
+
+def compared_content(
+    page: Page,
+    *,
+    select: str | None = None,
+    ignore: tuple[str, ...] = (),
+    ignore_order: bool = False,
+    fields: Mapping[str, Any] | None = None,
+    with_price: bool = False,
+) -> Compared:
+    rules = select, ignore, ignore_order, fields, with_price
+    try:
+        return read_safely(_compared, page, *rules, xpath=is_xpath(select))
+    except PilotfishError as error:
+        return Compared("", "", str(error))
+
+
+def compared_fields(fields: Mapping[str, Any], rules: TargetSettings) -> Compared:
+    """An item's, which has no page of its own. Raises RegexTimeout."""
+    text = "\n".join(line for name in sorted(fields) for line in _field_lines(name, fields[name]))
+    for pattern in rules.ignore:
+        text = normalise_text(regex_remove(pattern, text))
+    if rules.ignore_order:
+        text = "\n".join(sorted(text.split("\n"), key=_without_spacing))
+    return Compared(text, hashlib.sha256(_without_spacing(text).encode()).hexdigest()[:32])
+
+
+def _compared(
+    page: Page,
+    select: str | None,
+    ignore: tuple[str, ...],
+    ignore_order: bool,
+    fields: Mapping[str, Any] | None,
+    with_price: bool,
+) -> Compared:
+    text = normalise_text(_content(page, select, fields))
+    for pattern in ignore:
+        text = normalise_text(regex_remove(pattern, text))
+    price = _price(page, select, ignore, text) if with_price else {}
+    if ignore_order:
+        text = "\n".join(sorted(text.split("\n"), key=_without_spacing))
+    digest = hashlib.sha256(_without_spacing(text).encode()).hexdigest()[:32]
+    return Compared(text, digest, entries=None if select or fields else feed_entries(page), price=price)
+
+
+def _price(page: Page, select: str | None, ignore: tuple[str, ...], text: str) -> dict[str, Any]:
+    """HTML is read again, since its markup says which price is struck out and which digits are cents."""
+    if page.kind != "html" or (select or "").startswith("$"):
+        return first_price(text, machine=page.kind == "json")
+    matches = outermost(page.select(select or "body"))
+    matches.sort(key=lambda match: not isinstance(match, str) and is_set_aside(match))
+    text = "\n".join(match if isinstance(match, str) else price_text(match) for match in matches)
+    for pattern in ignore:
+        text = regex_remove(pattern, re.sub(rf"(?<![\d{EDGE}]){EDGE}+|{EDGE}+(?![\d{EDGE}])", "", text))
+    return first_price(text)
+
+
+def _without_spacing(text: str) -> str:
+    """Minifying or indenting markup moves spaces between elements. Only "1 23" and "12 3" must differ."""
+    return "".join(_SPACE_BETWEEN_DIGITS.sub("\\1\0", text).split())
+
+
+def _content(page: Page, select: str | None, fields: Mapping[str, Any] | None) -> str:
+    if not page.body.strip():
+        raise _Unusable(EMPTY_PAGE)
+    if is_challenge(page):
+        raise _Unusable(CHALLENGE_PAGE)
+    blank = page.kind in ("html", "text") and not page.text
+    if fields:
+        if blank and all(value is None for value in fields.values()):
+            raise _Unusable(EMPTY_PAGE)
+        return "\n".join(line for name in sorted(fields) for line in _field_lines(name, fields[name]))
+    is_binary = page.kind == "other" and not page.text
+    if select and not is_binary and page._pdf is None:  # a file has no parts to select
+        parts = _selected(page, select)
+        if blank and not any(parts):
+            raise _Unusable(EMPTY_PAGE)
+        if not parts:
+            raise _Unusable(NO_MATCH)
+        return "\n".join(parts)
+    if blank:
+        raise _Unusable(EMPTY_PAGE)
+    if page.kind == "json":
+        return _json_lines(page.json)
+    if is_binary:
+        return f"{len(page.body)} bytes, SHA-256 {hashlib.sha256(page.body).hexdigest()}"
+    return page.text
+
+
+def _selected(page: Page, select: str) -> list[str]:
+    if page.kind == "json" or select.lstrip().startswith("$"):
+        return [_json_lines(value) for value in page.json_path(select)]
+    matches = outermost(page.select(select))
+    # If only hidden elements match, the user has asked for just those.
+    shown = [match for match in matches if isinstance(match, str) or not is_hidden(match)] or matches
+    return [match if isinstance(match, str) else shown_text(match) for match in shown]
+
+
+def outermost(nodes: list[LexborNode | str]) -> list[LexborNode | str]:
+    """Leaves out the matches inside other matches, whose text would count twice."""
+    covered = {node.mem_id: True for node in nodes if not isinstance(node, str)}
+    found = []
+    for node in nodes:
+        path, parent = [], None if isinstance(node, str) else node.parent
+        while parent is not None and parent.mem_id not in covered:
+            path.append(parent.mem_id)
+            parent = parent.parent
+        inside = parent is not None and covered[parent.mem_id]
+        covered.update(dict.fromkeys(path, inside))
+        if not inside:
+            found.append(node)
+    return found
+
+
+def _field_lines(name: str, value: Any) -> list[str]:
+    items = value if isinstance(value, list) and value else [value]
+    texts = (
+        item if isinstance(item, str) else json.dumps(_canonical(item), ensure_ascii=False) for item in items
+    )
+    return [f"{name}: {' '.join(text.split())}" for text in texts]
+
+
+def _json_lines(value: Any) -> str:
+    """A value a line, without commas, so that adding an item changes no other line."""
+    return json.dumps(_canonical(value), ensure_ascii=False, indent=0, separators=("", ": "))
+
+
+def _canonical(value: Any, depth: int = 0) -> Any:
+    if depth > _MAX_JSON_DEPTH:
+        raise _Unusable("the JSON is nested too deeply")
+    if isinstance(value, dict):
+        return {key: _canonical(value[key], depth + 1) for key in sorted(value)}
+    if isinstance(value, list):
+        return [_canonical(item, depth + 1) for item in value]
+    if isinstance(value, str):
+        return " ".join(value.split())
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
+
+
+def first_price(text: str, *, machine: bool = False) -> dict[str, Any]:
+    """As fields. A number with no currency beside it is a price only if the text has no other."""
+    lines = [line for line in text.split("\n", _MAX_LINES)[:_MAX_LINES] if re.search(r"\d", line)]
+    for line in lines:
+        if prices := prices_in(line):
+            return {"price": prices[0].amount, "price_currency": prices[0].currency}
+    is_alone = len(lines) == 1 and len(re.findall(r"\d(?:\W{0,4}\d)*", lines[0])) == 1
+    price = read_price(lines[0].strip('"'), machine=machine) if is_alone else None
+    return {"price": price[0], "price_currency": price[1]} if price else {}

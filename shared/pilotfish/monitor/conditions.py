@@ -1,0 +1,212 @@
+"""Which `--when` conditions a change meets, and which can never be met."""
+
+from collections.abc import Collection, Mapping, Sequence
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
+
+from pilotfish.extract.patterns import RegexTimeout, regex_search
+from pilotfish.extract.products.stock import read_stock, stock_in_words
+from pilotfish.extract.values import read_price
+from pilotfish.model.conditions import (
+    DATE,
+    MOVES,
+    ORDERINGS,
+    STOCK_VERBS,
+    Condition,
+    lacking_field,
+    parse_condition,
+)
+
+Fields = Mapping[str, Any]
+# What conditions remember of a page or an item. It is JSON, starts as {}, and has for each field:
+#   last     its last known number, or whether it was in stock
+#   currency that of `last`
+#   alerted  its number at the last alert, or when it was first seen
+#   lows     [until, number] for each earlier number that is lower than all that followed it
+Past = dict[str, Any]
+
+_MAX_LOWS = 100
+
+
+def conditions_met(
+    when: Sequence[str], old: Fields, new: Fields, old_text: str, new_text: str, past: Past, now: float
+) -> tuple[list[str], Past]:
+    """The conditions that a change meets, and the past to keep with it and to pass at the next change.
+
+    Call it for every change, in order. `old` is empty for a new page or item.
+    """
+    conditions = [parse_condition(text) for text in when]
+    remembering = [each for each in conditions if each.verb in (*MOVES, *STOCK_VERBS)]
+    past = {each.field: _memory(each, old, past) for each in remembering if each.field}
+    met = [
+        text
+        for text, each in zip(when, conditions, strict=True)
+        if holds(each, old, new, old_text, new_text, past, now)
+    ]
+    after = {name: _advanced(name, remembering, past[name], new, bool(met), now) for name in past}
+    return met, {name: memory for name, memory in after.items() if memory}
+
+
+def with_earlier_lows(when: Sequence[str], past: Past, history: Sequence[tuple[float, Fields]]) -> Past:
+    """For a "lowest" that was set after the watch began. `history` is the versions' times and fields."""
+    lowest = [text for text in when if parse_condition(text).verb == "lowest"]
+    replayed: Past = {}
+    for (_, old), (at, new) in pairwise(history if lowest else ()):
+        replayed = conditions_met(lowest, old, new, "", "", replayed, at)[1]
+    return past | {name: memory | past.get(name, {}) for name, memory in replayed.items()}
+
+
+def holds(
+    condition: Condition,
+    old_fields: Fields | None,
+    new_fields: Fields | None,
+    old_text: str,
+    new_text: str,
+    past: Past | None = None,
+    now: float = 0,
+) -> bool:
+    """A comparison holds at each new value that passes it; `contains` only when it becomes true."""
+    old_fields, new_fields = old_fields or {}, new_fields or {}
+    if condition.lasting:
+        return _is_true(condition, new_text)
+    if condition.field is None:
+        return _turned(condition, old_text, new_text)
+    old, new = old_fields.get(condition.field), new_fields.get(condition.field)
+    if condition.verb in ("contains", "not contains"):
+        return _turned(condition, old, new)
+    if old == new:
+        return False
+    if condition.verb in (*MOVES, *STOCK_VERBS):
+        memory, value = _memory(condition, old_fields, past or {}), _value(condition, new_fields)
+        if value is None or not _is_comparable(memory, _currency(condition.field, new_fields)):
+            return False
+        return _moved(condition, memory, value, now)
+    return condition.verb == "changed" or (new is not None and _passes(condition, new))
+
+
+def why_futile(when: Sequence[str], fields: Fields, names: Collection[str]) -> str:
+    """Why some condition cannot hold on a page that reads like this one, or "". `names` are its fields'."""
+    for condition in map(parse_condition, when):
+        name, value = condition.field, fields.get(condition.field or "")
+        if name is None:
+            continue
+        if problem := lacking_field(condition, names):
+            return problem
+        if condition.verb in STOCK_VERBS:
+            lack = "does not say whether it is in stock" * (value is not None and read_stock(value) is None)
+        elif condition.verb in MOVES or (condition.verb in ORDERINGS and condition.amount is not None):
+            is_wordy = value is not None and _number(value) is None and stock_in_words(str(value)) is None
+            lack = "is not a number" * is_wordy
+        else:
+            lack = "is not a date" * bool(
+                condition.verb in ORDERINGS and value and not DATE.match(str(value))
+            )
+        if lack:
+            return f'"{condition.text}" cannot hold: {name} is {str(value)[:80]!r}, which {lack}'
+    return ""
+
+
+def _memory(condition: Condition, old: Fields, past: Past) -> dict[str, Any]:
+    """It starts afresh if it does not lead up to `old`, as after a change of rules."""
+    name = condition.field or ""
+    memory: dict[str, Any] = past.get(name, {})
+    value = _value(condition, old)
+    return memory if value is None or memory.get("last") == value else _first_memory(name, value, old)
+
+
+def _first_memory(name: str, value: float, fields: Fields) -> dict[str, Any]:
+    currency = _currency(name, fields)
+    return {"last": value, "currency": currency} if currency else {"last": value}
+
+
+def _advanced(
+    name: str, conditions: list[Condition], memory: dict[str, Any], new: Fields, alerted: bool, now: float
+) -> dict[str, Any]:
+    conditions = [each for each in conditions if each.field == name]
+    value = _value(conditions[0], new)
+    if value is None:  # as on a sold-out page that hides its price
+        return memory
+    after = _first_memory(name, value, new)
+    if not _is_comparable(memory, _currency(name, new)):
+        return after
+    if any(each.since_alert for each in conditions) and not alerted:
+        after["alerted"] = memory.get("alerted", memory["last"])
+    if longest := max(each.seconds for each in conditions):
+        lows = [low for low in memory.get("lows", ()) if low[0] > now - longest and low[1] < memory["last"]]
+        lows = [low for low in (*lows, [now, memory["last"]]) if low[1] < value]
+        if len(lows) > _MAX_LOWS:  # the two that are closest in time become one, which errs towards no alert
+            at = min(range(_MAX_LOWS), key=lambda index: lows[index + 1][0] - lows[index][0])
+            lows[at : at + 2] = [[lows[at + 1][0], lows[at][1]]]
+        after |= {"lows": lows} if lows else {}
+    return after
+
+
+def _value(condition: Condition, fields: Fields) -> float | None:
+    value = fields.get(condition.field or "")
+    if condition.verb in STOCK_VERBS:
+        return read_stock(value)
+    return None if (number := _number(value)) is None else float(number)
+
+
+def _currency(name: str, fields: Fields) -> object:
+    return fields.get(f"{name}_currency")
+
+
+def _is_comparable(memory: dict[str, Any], currency: object) -> bool:
+    return bool(memory) and (not currency or memory.get("currency", currency) == currency)
+
+
+def _moved(condition: Condition, memory: dict[str, Any], value: float, now: float) -> bool:
+    last: float = memory["last"]
+    if condition.verb in STOCK_VERBS:
+        return bool(value) != bool(last) and bool(value) == (condition.verb == "back in stock")
+    if condition.verb == "lowest":
+        lows = (low for until, low in memory.get("lows", ()) if until > now - condition.seconds)
+        return value < last and all(value < low for low in lows)
+    start = Decimal(repr(memory.get("alerted", last) if condition.since_alert else last))
+    step = (start - Decimal(repr(value))) * (1 if condition.verb == "fell" else -1)
+    least = condition.amount or Decimal(0)
+    return step > 0 and step >= (abs(start) * least / 100 if condition.percent else least)
+
+
+def _is_true(condition: Condition, text: str) -> bool:
+    if condition.verb != "matches":
+        return _found_in(condition, text) == (condition.verb == "contains")
+    try:
+        return regex_search(condition.operand, text)
+    except RegexTimeout:  # better an alert too many
+        return True
+
+
+def _turned(condition: Condition, old: object, new: object) -> bool:
+    wanted = condition.verb == "contains"
+    return _found_in(condition, new) == wanted and _found_in(condition, old) != wanted
+
+
+def _found_in(condition: Condition, value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return any(_found_in(condition, item) for item in value)
+    return value is not None and _folded(condition.operand) in _folded(value)
+
+
+def _passes(condition: Condition, value: object) -> bool:
+    number = _number(value)
+    if ordering := ORDERINGS.get(condition.verb):
+        if condition.amount is None:
+            is_date = isinstance(value, str) and DATE.match(value) is not None
+            return is_date and ordering(str(value)[: len(condition.operand)], condition.operand)
+        return number is not None and ordering(number, condition.amount)
+    if condition.amount is not None and number is not None:
+        return (number == condition.amount) == (condition.verb == "=")
+    return (_folded(value) == _folded(condition.operand)) == (condition.verb == "=")
+
+
+def _number(value: object) -> Decimal | None:
+    """As a Decimal, so that a fall from 1.10 to 0.99 is exactly 10%."""
+    price = read_price(value, machine=True)
+    return None if price is None else Decimal(repr(price[0]))
+
+
+def _folded(value: object) -> str:
+    return " ".join(str(value).split()).casefold()

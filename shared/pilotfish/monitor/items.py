@@ -1,0 +1,108 @@
+"""How one whole pass over a listing differs from the last, and which alerts that deserves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pilotfish.model.settings import TargetSettings
+from pilotfish.monitor.compare import compared_fields
+from pilotfish.monitor.conditions import conditions_met
+from pilotfish.monitor.diff import readable_diff
+from pilotfish.storage.records.alert_channels import alert_id
+from pilotfish.storage.records.alerts import Alert
+from pilotfish.storage.records.items import Change, Fields, Index, ItemRow
+from pilotfish.storage.records.pages import small_fields
+
+GONE = ""  # in place of a digest
+_MESSAGES = {"added": "New in {}", "changed": "Changed in {}", "gone": "Gone from {}"}
+
+
+def digest_of(fields: Fields, rules: TargetSettings) -> str:
+    return compared_fields(fields, rules).digest[:12]
+
+
+def differences(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
+    """The new digest of each item that has come or changed, in the listing's order, and then those GONE."""
+    changed = {mark: digest for mark, digest in new.items() if old.get(mark) != digest}
+    return changed | {mark: GONE for mark in old if mark not in new}
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How far a pass can be compared with the last, whose template may have been another."""
+
+    same_items: bool  # so one that is new or missing says something about the listing
+    changed_fields: frozenset[str] = frozenset()  # they are read in another way now
+    was_broken: bool = False  # so that way is a repair
+
+    @classmethod
+    def between(cls, old: Index | None, new: Index, *, was_broken: bool) -> "Likeness":
+        if old is None:
+            return cls(same_items=False)
+        changed = frozenset(
+            name for name in old.shape | new.shape if old.shape.get(name) != new.shape.get(name)
+        )
+        is_repair = was_broken and not old.digests.keys().isdisjoint(new.digests)
+        return cls("" not in changed or is_repair, changed - {""}, is_repair)
+
+    def comparable(self, fields: Fields, other: Fields) -> Fields:
+        return {
+            name: value
+            for name, value in fields.items()
+            if self.changed_fields.isdisjoint((name, name.removesuffix("_currency")))
+            or (self.was_broken and name in other and _kind(value) is _kind(other[name]))
+        }
+
+
+SAME = Likeness(same_items=True)
+
+
+def take_item(
+    item: ItemRow, fields: Fields | None, rules: TargetSettings, now: float, likeness: Likeness = SAME
+) -> list[Alert]:
+    """Add to the item's history what a pass found of it, or None if it is gone."""
+    old = item.current.fields if item.is_listed else None
+    if old == fields:
+        return []
+    change: Change = "gone" if fields is None else "added" if old is None else "changed"
+    item.add_version(now, change, fields or old or {}, rules.history)
+    before, after = old or {}, fields or {}
+    if change == "changed":
+        before, after = likeness.comparable(before, after), likeness.comparable(after, before)
+    elif not likeness.same_items:
+        return []
+    old_text, new_text = compared_fields(before, rules), compared_fields(after, rules)
+    if change == "changed" and old_text.digest == new_text.digest:
+        return []
+    met: list[str] = []
+    if fields is not None:
+        met, item.past = conditions_met(
+            rules.when, before, after, old_text.text, new_text.text, item.past, now
+        )
+    if rules.when and not met:
+        return []
+    shown, kind = item.current.fields, f"item_{change}"
+    alert = Alert(
+        alert_id(kind, item.row_key, item.first_seen_at, item.current.number),
+        kind,
+        _link(shown) or item.url,
+        str(shown.get("name") or shown.get("title") or item.key)[:500],
+        _MESSAGES[change].format(item.url) + (f" ({'; '.join(met)})" if met else ""),
+        readable_diff(old_text.text, new_text.text),
+        now,
+        small_fields(shown),
+        small_fields(old or {}),
+        item.key,
+        item.url,
+    )
+    return [alert]
+
+
+def _kind(value: object) -> type:
+    return float if type(value) is int else type(value)
+
+
+def _link(fields: Fields) -> str:
+    links = (fields.get(name) for name in ("url", "link"))
+    return next(
+        (link for link in links if isinstance(link, str) and link.startswith(("http://", "https://"))), ""
+    )

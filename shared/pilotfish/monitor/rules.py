@@ -1,0 +1,171 @@
+"""How a target reads a page: the fields that its template extracts, and the content that it compares."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from pilotfish.extract.feeds import FeedEntry
+from pilotfish.extract.outputs import Extraction
+from pilotfish.extract.page import Page
+from pilotfish.extract.products.stock import stock_in_words
+from pilotfish.model.conditions import MOVES, parse_condition
+from pilotfish.model.settings import TargetSettings
+from pilotfish.monitor.compare import CHALLENGE_PAGE, EMPTY_PAGE, Compared, compared_content
+from pilotfish.monitor.conditions import why_futile
+from pilotfish.monitor.template_library import TemplateLibrary
+from pilotfish.runtime.errors import InputError, PilotfishError
+
+if TYPE_CHECKING:
+    from pilotfish.extract.templates.items import Items
+    from pilotfish.extract.templates.toml import Template
+
+ITEM_LINE = "[item]"  # starts the line of each item in the compared text of a listing's page
+
+_PLACEHOLDER = re.compile(r"\W*(loading|\{\{.*\}\})?\W*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Read:
+    extraction: Extraction = field(default_factory=lambda: Extraction({}))
+    text: str = ""
+    digest: str = ""
+    problem: str = ""
+    template_error: str = ""
+    entries: tuple[FeedEntry, ...] | None = None  # of a feed that is compared whole
+    first_price: dict[str, Any] = field(default_factory=dict)  # where a condition asks for one
+
+    @property
+    def tested(self) -> dict[str, Any]:
+        """The fields that conditions see."""
+        return self.fields or self.first_price
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return self.extraction.fields
+
+    @property
+    def is_no_page(self) -> bool:
+        """The site sent something else in the page's place."""
+        return self.problem in (EMPTY_PAGE, CHALLENGE_PAGE)
+
+
+class Reading:
+    def __init__(
+        self,
+        templates: TemplateLibrary | None,
+        settings: TargetSettings,
+        url: str,
+        *,
+        compares: bool,
+        template: "Template | None" = None,
+    ) -> None:
+        """`template` stands in for the one that the settings would choose."""
+        self.settings = settings
+        self.compares = compares
+        self.template = template
+        self._missing = ""
+        try:
+            self.template = template or _chosen_template(templates, settings, url)
+        except InputError as error:
+            self._missing = str(error)
+        rules: object = (settings.select, settings.ignore, settings.ignore_order) if compares else None
+        if settings.remove:
+            rules = rules, settings.remove
+        self.fingerprint = _fingerprint(self.template.fingerprint if self.template else self._missing, rules)
+
+    @property
+    def items(self) -> "Items | None":
+        return getattr(self.template, "items", None)
+
+    def read(self, page: Page) -> Read:
+        extraction, error = Extraction({}), self._missing
+        page = page.without(self.settings.remove)
+        if self.template is not None:
+            try:
+                extraction = self.template.extract(page)
+            except PilotfishError as failure:
+                error = str(failure)
+            if extraction.missing:
+                error = f"template {self.template.name} finds no {', '.join(extraction.missing)}"
+        if not self.compares:
+            return Read(extraction, template_error=error)
+        fields = extraction.fields
+        if extraction.listing is not None:
+            fields = {**fields, ITEM_LINE: [item for _, item in sorted(extraction.listing.items.items())]}
+        compared = self.compare(page, fields)
+        problem = (
+            compared.problem
+            if compared.problem in (EMPTY_PAGE, CHALLENGE_PAGE)
+            else error or compared.problem
+        )
+        return Read(
+            extraction,
+            compared.text,
+            compared.digest,
+            problem or "",
+            error,
+            compared.entries,
+            compared.price,
+        )
+
+    def find(self, page: Page) -> tuple[bool | None, dict[str, Any]]:
+        """Whether the page has what the template or selector looks for, and its fields. None with neither."""
+        if not (self.template or self.settings.select):
+            return None, {}
+        read = self.read(page)
+        has_items = read.extraction.listing and read.extraction.listing.items
+        has_values = has_items or any(value not in (None, "", []) for value in read.fields.values())
+        has_content = has_values if self.template else not _PLACEHOLDER.fullmatch(read.text[:200])
+        return bool(has_content) and not (read.problem or read.template_error), read.fields
+
+    def why_futile(self, read: Read, earlier_names: Iterable[str] = ()) -> str:
+        """Why a condition cannot hold on this page, or "". A Python template need not always give a field."""
+        when = self.settings.when
+        if self.template is not None:
+            names = self.template.field_names or [*dict.fromkeys([*read.fields, *earlier_names])]
+            items = read.extraction.listing.items.values() if read.extraction.listing else ()
+            reasons = [why_futile(when, read.fields | item, names) for item in items or [{}]]
+            return reasons[0] if all(reasons) else ""
+        for condition in map(parse_condition, when):
+            if condition.field == "price" and read.entries is None:
+                if not read.first_price and stock_in_words(read.text) is not False:
+                    return f'"{condition.text}" cannot hold: the compared text has no price'
+            elif condition.field == "price" and condition.verb in MOVES:
+                return f'"{condition.text}" cannot hold: an entry of a feed has no earlier price'
+        return why_futile(when, read.first_price, ["price"])
+
+    def compare(self, page: Page, fields: dict[str, Any]) -> Compared:
+        rules = self.settings
+        if rules.product:  # an image's address changes with the shop's cache
+            fields = {name: value for name, value in fields.items() if name != "image"}
+        tested = (parse_condition(text).field for text in rules.when)
+        return compared_content(
+            page.without(rules.remove),
+            select=rules.select,
+            ignore=rules.ignore,
+            ignore_order=rules.ignore_order,
+            fields=fields,
+            with_price=not fields and any(name in ("price", "price_currency") for name in tested),
+        )
+
+
+def _chosen_template(
+    templates: TemplateLibrary | None, settings: TargetSettings, url: str
+) -> "Template | None":
+    if not settings.product:
+        return templates.for_page(settings.template, url) if templates else None
+    if settings.template:
+        raise InputError(
+            'it has both product and a template; add it again with --no-product or --template ""'
+        )
+    from pilotfish.extract.products.template import product_template
+
+    return product_template(settings.select)
+
+
+@lru_cache(maxsize=256)
+def _fingerprint(template: str, rules: object) -> str:
+    return hashlib.sha256(repr((template, rules)).encode()).hexdigest()[:16] if template or rules else ""

@@ -1,0 +1,82 @@
+"""When a watched target is next due, and whether its schedule can be met."""
+
+import math
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import islice, pairwise
+
+from pilotfish.model.schedules import zone_of
+from pilotfish.model.settings import TargetSettings
+from pilotfish.monitor.adaptive import Rhythm, after_check, steps_to_wait
+
+CLOCK = 0.0  # one anchor for all, so that checks share their billed seconds
+WARN_AFTER_FAILURES = 3
+_LONGEST_BACKOFF_SECONDS = 3600
+
+
+def next_check(settings: TargetSettings, now: float, failures: int = 0, rhythm: Rhythm = ()) -> float | None:
+    """After a check that has just ended. None if the target is not watched."""
+    if settings.cron:
+        return _next_by_cron(settings.cron, settings.timezone, int(now))
+    if not (every := settings.every):
+        return None
+    due = next_due(CLOCK, every, now, failures)
+    if settings.every_max and not failures:
+        due += (steps_to_wait(rhythm, every, settings.every_max, now) - 1) * every
+    return due
+
+
+def learned(settings: TargetSettings, rhythm: Rhythm, now: float, *, changed: bool) -> list[float]:
+    """What an adaptive schedule remembers after a check. The others remember nothing."""
+    if not (settings.every and settings.every_max):
+        return []
+    return after_check(rhythm, settings.every, now, changed=changed)
+
+
+def shortest_interval(settings: TargetSettings) -> float | None:
+    return _shortest_by_cron(settings.cron) if settings.cron else settings.every
+
+
+@lru_cache(maxsize=256)
+def _next_by_cron(cron: str, timezone: str | None, now: int) -> float | None:
+    from cronsim import CronSim
+
+    # Within an hour that the clocks repeat, the first answer can be from the first time round.
+    times = (each.timestamp() for each in CronSim(cron, datetime.fromtimestamp(now, zone_of(timezone))))
+    return next((moment for moment in times if moment > now), None)
+
+
+@lru_cache(maxsize=256)
+def _shortest_by_cron(cron: str) -> float | None:
+    from cronsim import CronSim
+
+    times = islice(CronSim(cron, datetime.now(UTC)), 25)
+    return min(((later - earlier).total_seconds() for earlier, later in pairwise(times)), default=None)
+
+
+def next_due(anchor: float, every: float, now: float, failures: int = 0) -> float:
+    """The next point on the grid that starts at `anchor`. A failing target skips more and more points."""
+    steps = 2 ** min(max(0, failures - WARN_AFTER_FAILURES), 4)
+    steps = max(1, min(steps, int(_LONGEST_BACKOFF_SECONDS // every)))
+    passed = math.floor((now - anchor) / every)
+    if anchor + (passed + 1) * every <= now:  # the division rounded down at a grid point
+        passed += 1
+    return anchor + (passed + steps) * every
+
+
+def schedule_warnings(
+    domain: str, checks_per_second: float, shortest: float, delay: float, tick: float
+) -> list[str]:
+    warnings = []
+    if checks_per_second * delay > 1:
+        warnings.append(
+            f"{domain}: its watched targets need {checks_per_second:.3g} requests a second, but a delay of "
+            f"{delay:g} s allows {1 / delay:.3g}. "
+            f"Use --delay {0.9 / checks_per_second:.2g} or a longer --every."
+        )
+    if 0 < shortest < tick:
+        warnings.append(
+            f"{domain}: --every {shortest:g}s is shorter than the {tick:g} s tick, so a check can be up to a "
+            f"tick late. Set PILOTFISH_TICK_SECONDS={shortest:g}, and PILOTFISH_SCHEDULE to match."
+        )
+    return warnings

@@ -1,0 +1,226 @@
+"""Checks of a fleet's set-up, each with its remedy."""
+
+import asyncio
+import difflib
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from pilotfish.context import Fleet
+from pilotfish.fetch.browser.chromium import NOT_INSTALLED, find_chromium
+from pilotfish.fetch.browser.devtools import NoBrowser
+from pilotfish.fetch.browser.process import Browser
+from pilotfish.model.addresses import check_address
+from pilotfish.model.secrets import resolve_secrets
+from pilotfish.operations.cost import BROWSER_LINGER_SECONDS, MONTH_SECONDS, bill
+from pilotfish.operations.health import UNATTENDED
+from pilotfish.operations.status import pilot_health, survey, total
+from pilotfish.runtime.errors import PilotfishError
+from pilotfish.runtime.settings import SETTING_NAMES, Settings
+from pilotfish.runtime.words import breakdown, counted
+from pilotfish.storage.records.crawl_messages import ALERTS_QUEUE, TARGETS_QUEUE, crawl_queue
+from pilotfish.storage.records.registry import Control
+from pilotfish.storage.tables import Write
+
+_LOCAL_SETTINGS = ("PILOTFISH_DATA", "PILOTFISH_CACHE")
+_START = "Start an instance with `pilotfish serve`, or read the function app's logs in Azure."
+_REMEDIES = {
+    "failing": "`pilotfish status` gives the reasons, and `pilotfish retry` fetches failed pages again.",
+    "late": "See that an instance runs. If one does, add another, or raise --every or lower --delay.",
+    "waiting": "`pilotfish status` gives each one's reason.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warning", "problem"]
+    subject: str
+    text: str
+    remedy: str = ""
+
+
+def examine(fleet: Fleet) -> Iterator[Finding]:
+    yield from _or_fine(_settings(fleet), "settings", "all are known and valid")
+    denied = list(_access(fleet))
+    yield from denied or [Finding("ok", "storage", f"tables, blobs and queues answer in {fleet.storage}")]
+    if denied:
+        return
+    control, now = fleet.registry.control(), time.time()
+    records, warnings = survey(fleet, control, now)
+    yield from _or_fine(_queues(fleet, control, now), "queues", "all exist, and no message was rejected")
+    yield from _pilot(fleet, control, any(record["due"] is not None for record in records), now)
+    failed = total(records, "pages")["failed"]
+    fine = f"{len(records):,}, none held up" + (f"; {counted(failed, 'page')} failed" if failed else "")
+    yield from _or_fine(_domains(fleet, records, warnings), "domains", fine)
+    yield _proxies(fleet)
+    yield _browser(fleet)
+    yield from _or_fine(_alerts(fleet, control), "alerts", "none has failed")
+
+
+def _or_fine(findings: Iterator[Finding], subject: str, text: str) -> list[Finding]:
+    return list(findings) or [Finding("ok", subject, text)]
+
+
+def _settings(fleet: Fleet) -> Iterator[Finding]:
+    known = (*SETTING_NAMES, *_LOCAL_SETTINGS)
+    for name in sorted(fleet.environ):
+        is_users_own = name.startswith(("PILOTFISH_SECRET_", *fleet.settings.accounts))
+        if name.startswith("PILOTFISH_") and name not in known and not is_users_own:
+            nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.8)
+            remedy = f"Did you mean {nearest[0]}?" if nearest else "Remove it."
+            yield Finding("warning", "settings", f"{name} is not a setting", remedy)
+    for address in fleet.settings.notify:
+        try:
+            check_address(resolve_secrets(address, fleet.environ))
+        except PilotfishError as error:
+            remedy = "Correct it, and try it with `pilotfish notify test ADDRESS`."
+            yield Finding("problem", "settings", f"PILOTFISH_NOTIFY: {error}", remedy)
+
+
+def _access(fleet: Fleet) -> Iterator[Finding]:
+    def write_a_row() -> None:
+        rows = fleet.store.shared("doctor")
+        rows.write(Write("put", "probe"))
+        rows.delete_all(["probe"])
+
+    if error := _error_of(partial(fleet.storage.check, thorough=True)):
+        yield Finding("problem", "storage", error)
+        return
+    probes: dict[str, Callable[[], object]] = {
+        "Table": write_a_row,
+        "Blob": lambda: fleet.storage.blobs.has_container("pilotfish-doctor"),
+        "Queue": lambda: fleet.queues.length(TARGETS_QUEUE),
+    }
+    for service, probe in probes.items():
+        if error := _error_of(probe):
+            remedy = f"Check the endpoint and the key, or grant the role Storage {service} Data Contributor."
+            yield Finding("problem", "storage", f"{service.lower()}s: {error}", remedy)
+    for name in fleet.settings.accounts:
+        if error := _error_of(partial(_read_further_account, fleet, name)):
+            remedy = f"Set {name} to a connection string, or take it out of PILOTFISH_ACCOUNTS."
+            yield Finding("problem", "storage", f"{name}: {error}", remedy)
+
+
+def _read_further_account(fleet: Fleet, name: str) -> None:
+    account = fleet.store.account(name)
+    account.partition("PilotfishDoctor", "doctor").get("probe")
+    account.blobs.has_container("pilotfish-doctor")
+
+
+def _error_of(probe: Callable[[], object]) -> str:
+    try:
+        probe()
+    except PilotfishError as error:
+        return str(error)
+    return ""
+
+
+def _queues(fleet: Fleet, control: Control, now: float) -> Iterator[Finding]:
+    alive = control.alive(now)
+    names = (TARGETS_QUEUE, ALERTS_QUEUE, *map(crawl_queue, alive))
+    if missing := [name for name in names if fleet.queues.length(name) is None]:
+        remedy = "An instance creates them as it joins: start one, or restart it."
+        yield Finding("problem" if alive else "warning", "queues", f"missing: {', '.join(missing)}", remedy)
+    for message in fleet.rejects.recent(1):
+        text = f"a message on {message['queue']} was rejected: {message['reason']}"
+        yield Finding("warning", "queues", text, "Correct its sender. `pilotfish status` lists the latest.")
+
+
+def _pilot(fleet: Fleet, control: Control, has_work: bool, now: float) -> Iterator[Finding]:
+    health = pilot_health(control, now)
+    last = (
+        f"last ticked {now - health['ticked_at']:,.0f} s ago" if health["ticked_at"] else "has never ticked"
+    )
+    if health["ticking"]:
+        yield Finding("ok", "pilot", f"{health['holder']} {last}")
+    elif has_work or fleet.queues.length(TARGETS_QUEUE):
+        yield Finding("problem", "pilot", f"work waits, but the pilot {last}", _START)
+    else:
+        yield Finding("ok", "pilot", f"nothing is due, and the pilot {last}")
+    for name, instance in sorted(control.instances.items()):
+        if instance.state(now) == "dead":
+            text = f"instance {name} sent its last heartbeat {now - instance.beat_at:,.0f} s ago"
+            yield Finding("warning", "pilot", text, "Start it again, or leave it to be forgotten.")
+        elif instance.state(now) == "deaf":
+            text = f"instance {name} sends heartbeats but does not read {crawl_queue(name)}"
+            yield Finding(
+                "problem", "pilot", text, "Check that its crawl function is enabled, and its queue role."
+            )
+
+
+def _domains(
+    fleet: Fleet, records: Sequence[Mapping[str, Any]], warnings: Sequence[str]
+) -> Iterator[Finding]:
+    is_full = fleet.is_full(sum(total(records, "pages").values()))
+    for warning in warnings:
+        if not warning.startswith("No instance"):  # the pilot's finding covers that
+            yield Finding(
+                "problem" if is_full and warning.startswith("Azurite") else "warning", "domains", warning
+            )
+    for state, remedy in _REMEDIES.items():
+        if found := [record for record in records if record["state"] == state]:
+            worst = max(found, key=lambda record: (record["late"], record["reason"] != UNATTENDED))
+            text = f"{len(found):,} {state}, such as {worst['name']}: {worst['reason']}"
+            yield Finding("warning", "domains", text, remedy)
+
+
+def _proxies(fleet: Fleet) -> Finding:
+    listing = fleet.proxies.read()
+    if not listing.required:
+        return Finding("ok", "proxies", "none is configured, so connections are direct")
+    if not listing.proxies:
+        remedy = "Run `pilotfish proxies add FILE`, or `pilotfish proxies off`."
+        return Finding("problem", "proxies", "the list is empty, so work waits", remedy)
+    listed = len(listing.proxies)
+    reasons = Counter(rest.reason for proxy in listing.proxies if (rest := listing.resting.get(proxy.id)))
+    if not (down := reasons.total()):
+        return Finding("ok", "proxies", f"{listed:,} listed, none known to be down")
+    text = f"{down:,} of {listed:,} down: {breakdown(reasons, 3)}"
+    remedy = "Try them with `pilotfish proxies check URL`, and remove or replace the dead ones."
+    return Finding("problem" if down == listed else "warning", "proxies", text, remedy)
+
+
+def _browser(fleet: Fleet) -> Finding:
+    try:
+        text = describe_browser(fleet.settings)
+    except PilotfishError as error:
+        return Finding("problem", "browser", str(error), "Correct it, or unset it to use a local Chromium.")
+    return Finding("ok", "browser", text, price_in_azure())
+
+
+def _alerts(fleet: Fleet, control: Control) -> Iterator[Finding]:
+    for channel in fleet.alerts.undelivered(control.channels):
+        if channel["error"]:
+            text = f"{channel['count']:,} to {channel['to']} undelivered: {channel['error']}"
+            yield Finding("warning", "alerts", text, "Try the address with `pilotfish notify test ADDRESS`.")
+
+
+def describe_browser(settings: Settings) -> str:
+    """Raises PilotfishError if PILOTFISH_BROWSER names one that cannot be had."""
+    if settings.browser:
+        return f"PILOTFISH_BROWSER is {asyncio.run(_product(settings))}"
+    if program := find_chromium():
+        return f"--render on this machine starts {program}"
+    return f"only --render needs one, and {NOT_INSTALLED}"
+
+
+def price_in_azure() -> str:
+    hour, month = (bill({"browser_seconds": seconds})["total"] for seconds in (3600, MONTH_SECONDS))
+    return (
+        f"The one that browser=true deploys costs ${hour:.2f} an hour, until {BROWSER_LINGER_SECONDS // 60} "
+        f"minutes after its last page: ${month:.0f} a month if it never rests."
+    )
+
+
+async def _product(settings: Settings) -> str:
+    browser = Browser(settings)
+    try:
+        async with browser.connection():
+            return browser.product
+    except NoBrowser as error:
+        raise PilotfishError(str(error)) from None
+    finally:
+        await browser.close()

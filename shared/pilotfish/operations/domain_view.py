@@ -1,0 +1,189 @@
+"""A domain as its next slice will find it, inbox included. It takes no lease and writes nothing."""
+
+import heapq
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from pilotfish.context import Fleet
+from pilotfish.crawl.frontier.domain_state import DomainState
+from pilotfish.crawl.frontier.domain_targets import DomainTargets
+from pilotfish.crawl.frontier.summary import tight_schedules
+from pilotfish.crawl.frontier.watch_summaries import card_of, visits_under_way
+from pilotfish.model.labels import has_tag
+from pilotfish.model.settings import TargetSettings
+from pilotfish.operations.health import delivery_problems, target_health
+from pilotfish.runtime.errors import NotFoundError
+from pilotfish.storage.records import commands
+from pilotfish.storage.records.items import ITEMS_START, ItemRow, item_row_key
+from pilotfish.storage.records.lease import CommittedRows, state_in
+from pilotfish.storage.records.outbox import Item
+from pilotfish.storage.records.pages import PAGES_END, PAGES_START, PageRow, Status
+from pilotfish.storage.records.registry import NEVER, Domain
+from pilotfish.storage.records.targets import Target
+from pilotfish.storage.records.visit import Visit
+from pilotfish.storage.tables import past
+from pilotfish.urls.url import Url, marked
+
+
+class DomainView:
+    def __init__(self, fleet: Fleet, domain: Domain) -> None:
+        self.name, self._registry = domain.name, fleet.registry
+        # Checks are reported sooner than they are committed, and none is due before this.
+        self._checked_up_to: float = 0 if domain.working else domain.summary.get("next_check") or 0
+        self.store = fleet.store.domain(domain.name, domain.place)
+        self._rows = CommittedRows(self.store.rows)
+        rows = self._rows.working
+        self._state = DomainState(self.store, rows, state_in(rows), fleet.settings, self._rows.range)
+        self._domain_targets = DomainTargets(self._state)
+        self._domain_targets.read_inbox(rows, time.time())
+
+    @classmethod
+    def of(cls, fleet: Fleet, name: str) -> "DomainView":
+        domain = fleet.registry.domain(name)
+        if domain is None:
+            raise NotFoundError(f"nothing is stored for {name}")
+        return cls(fleet, domain)
+
+    @classmethod
+    def of_all(cls, fleet: Fleet) -> Iterator["DomainView"]:
+        return (cls(fleet, domain) for domain in sorted(fleet.registry.domains(), key=lambda each: each.name))
+
+    @property
+    def all_targets(self) -> Mapping[str, Target]:
+        """By key, with those that a redirect or another domain's crawl has brought."""
+        return self._state.targets
+
+    def targets(self) -> list[Target]:
+        """Those that users added."""
+        return [target for target in self._state.targets.values() if target.role in ("own", "page")]
+
+    def tagged(self, tags: Collection[str]) -> list[Target]:
+        """Also those that stand in here for a tagged target of another domain."""
+        return [target for target in self._state.targets.values() if has_tag(target.settings.tags, tags)]
+
+    def reached_by(self, targets: Collection[Target]) -> Callable[[PageRow], bool]:
+        """What says whether a page is one of theirs, or was found by following their links."""
+        keys = {target.key for target in targets}
+        pages = {key for each in targets if each.role != "guest" for key in (each.terms.url.key, each.page)}
+        pages.update(visit.url.key for visit in self._domain_targets.waiting() if visit.target in keys)
+        return lambda row: row.key in pages or any(stamp.target in keys for stamp in row.stamps.values())
+
+    def describe(self, target: Target) -> dict[str, Any]:
+        card = replace(card_of(self._state, target, {}), next_check=self._due(target) or 0)
+        undelivered = self._undelivered if card.channels else {}
+        health = target_health(card, undelivered, time.time(), is_watched=target.settings.is_watched)
+        return {
+            "url": target.url,
+            **target.settings.public(),
+            "domain": self.name,
+            "paused": target.paused,
+            "failures": target.failures,
+            **health,
+            "problem": target.problem or target.futile or None,  # of its last check alone
+            "reason": health["problem"],
+        }
+
+    @cached_property
+    def _undelivered(self) -> dict[str, str]:
+        return delivery_problems(self._registry.control())
+
+    def warnings(self, tick: float) -> list[str]:
+        return tight_schedules(self._state, self._domain_targets, tick)
+
+    def pages(self, after: str = "", size: int = 1000) -> Iterator[PageRow]:
+        """In key order: the stored rows, and a `new` one for each URL that has only been found so far."""
+        waiting = {
+            visit.url.key: (visit.url.normalised, visit.father, visit.depth)
+            for visit in self._domain_targets.waiting()
+            if visit.url.key > after
+            and not self._state.has_row(visit.url.key)
+            and not self._domain_targets.crawls.is_too_deep(visit)
+        }
+        new = (
+            PageRow(key, url, url, father, depth=depth)
+            for key, (url, father, depth) in sorted(waiting.items())
+        )
+        last = ""
+        stored = map(
+            PageRow.from_row, self._rows.range(after + "!" if after else PAGES_START, PAGES_END, size)
+        )
+        for row in heapq.merge(stored, new, key=lambda row: row.key):
+            if row.key != last:
+                yield row
+            last = row.key
+
+    def meant_by(self, url: Url) -> Url:
+        """A bare URL that is no page of its own stands for the one target that sends it a body."""
+        if url.mark or url.key in self._state.targets or self._state.has_row(url.key):
+            return url
+        if len(posts := self.posts_to(url)) > 1:
+            raise NotFoundError(*one_of(posts))
+        return posts[0] if posts else url
+
+    def posts_to(self, url: Url) -> list[Url]:
+        urls = (target.terms.url for target in self.targets() if "#" in target.url)
+        return [each for each in urls if marked(each, "").key == url.key]
+
+    def listing_key(self, url: Url) -> str:
+        """That of the target with this URL. One that another domain's redirects to has a key of its own."""
+        targets = self._state.targets
+        moved = (
+            each.key for each in targets.values() if each.role == "moved" and each.terms.url.key == url.key
+        )
+        return url.key if url.key in targets else next(moved, url.key)
+
+    def items(self, target: str = "", after: str = "", size: int = 1000) -> Iterator[ItemRow]:
+        """Of every listing, or of one target's from past a mark."""
+        prefix = item_row_key(target, "") if target else ITEMS_START
+        return map(ItemRow.from_row, self._rows.range(prefix + after + "!" * bool(after), past(prefix), size))
+
+    def why_not_fetched(self, url: Url) -> tuple[Status, str]:
+        state = self._state
+        for visit in self._domain_targets.waiting():
+            if visit.url.key == url.key:
+                return self._why_waiting(visit)
+        crawling = [target for target in state.targets.values() if target.crawl]
+        reasons = [target.terms.objector()(url) for target in crawling]
+        if reasons and all(reasons):
+            return "skipped", str(reasons[0])
+        return "skipped", state.robots.objection(url) or "no followed link has led here"
+
+    def settings_for(self, row: PageRow) -> TargetSettings:
+        target = self._domain_targets.owner_of(row)
+        return target.settings if target else TargetSettings()
+
+    def next_check(self, row: PageRow) -> float | None:
+        target = self._domain_targets.owner_of(row)
+        return self._due(target) if target else None
+
+    def farewells(self) -> list[Item]:
+        """What is still to be told to other domains, were every target removed."""
+        self._domain_targets.apply([commands.manage("remove", None)], time.time())
+        dropped = {"alert", "blob", "visits"}
+        return [item for item in self._state.outbox.everything() if dropped.isdisjoint(item)]
+
+    def _why_waiting(self, visit: Visit) -> tuple[Status, str]:
+        crawl, target = self._state.crawls.get(visit.crawl), self._domain_targets.target_for(visit)
+        if self._domain_targets.crawls.is_too_deep(visit):
+            return "skipped", "deeper than --depth"
+        if target is None or target.is_idle:
+            return "new", "its target is paused"
+        if crawl is not None and crawl.capped:
+            return "new", "--max-pages was reached; raise it to go on"
+        return "new", "it failed and waits for another try" if visit.attempts else "it waits its turn"
+
+    @cached_property
+    def _under_way(self) -> dict[str, float]:
+        return visits_under_way(self._state)
+
+    def _due(self, target: Target) -> float | None:
+        due = self._state.crawls[target.crawl].due if target.crawl else target.due
+        due = self._under_way.get(target.key) or due
+        return max(due, self._checked_up_to) if due < NEVER and not target.paused else None
+
+
+def one_of(posts: Sequence[Url]) -> list[str]:
+    return ["that URL has a target for each body; give its address:", *(url.address for url in posts[:20])]

@@ -1,0 +1,128 @@
+"""Changing the settings of targets that exist, and having them checked now."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from pilotfish.context import Fleet
+from pilotfish.model.labels import has_tag, read_tags
+from pilotfish.model.masks import split_masked, unmasked
+from pilotfish.model.names import setting_name, unknown_name
+from pilotfish.model.problems import gathered
+from pilotfish.model.settings import SETTINGS, TargetSettings
+from pilotfish.model.validate import Given, TargetRequest, consistent, differences, edited, validate_settings
+from pilotfish.operations.choice import choose
+from pilotfish.operations.targets import check_templates, schedule_warnings
+from pilotfish.runtime.errors import InputError
+from pilotfish.storage.records import commands
+from pilotfish.storage.records.inbox import Command
+from pilotfish.storage.records.targets import Target
+from pilotfish.storage.tables import new_token
+
+IDENTITY = ("method", "body")  # with the URL, these say which target it is
+
+
+class Change(TypedDict):
+    url: str
+    settings: dict[str, list[Any]]  # the old and the new value of each, with secrets masked
+
+
+class Edited(TypedDict):
+    targets: int
+    changed: list[Change]
+    warnings: list[str]
+
+
+class Checked(TypedDict):
+    targets: int
+    paused: int  # and so left out
+
+
+@dataclass(frozen=True)
+class Edit:
+    values: Given = field(default_factory=dict, repr=False)
+    masked: Given = field(default_factory=dict, repr=False)
+    clear: Sequence[str] = ()
+    add_tags: Sequence[str] = ()
+    remove_tags: Sequence[str] = ()
+
+    def values_for(self, target: Target) -> Given:
+        values = self.values | unmasked(self.masked, target.stated)
+        if self.add_tags or self.remove_tags:
+            tags = [*edited(target.stated, values, self.clear).get("tags", ()), *self.add_tags]
+            values["tags"] = read_tags([tag for tag in tags if not has_tag([tag], self.remove_tags)])
+        return values
+
+
+def read_edit(
+    raw: Mapping[str, Any],
+    clear: Sequence[str] = (),
+    add_tags: Sequence[str] = (),
+    remove_tags: Sequence[str] = (),
+    *,
+    allow_files: bool = False,
+) -> Edit:
+    if unknown := [unknown_name(name) for name in clear if setting_name(name) not in SETTINGS]:
+        raise InputError(*unknown)
+    plain, masked = (dict(raw), {}) if allow_files else split_masked(raw)
+    values = validate_settings(plain, allow_files=allow_files)
+    cleared = [str(setting_name(name)) for name in clear]
+    if both := [name for name in cleared if name in values or name in masked]:
+        raise InputError(*(f"{name} is both set and cleared" for name in both))
+    # A blank value, which an add passes over, can only mean this here.
+    cleared += [name for key in plain if (name := str(setting_name(key))) not in values]
+    if not (values or masked or cleared or add_tags or remove_tags):
+        raise InputError("nothing to change: give a setting to set or to clear")
+    return Edit(values, masked, cleared, read_tags(add_tags), read_tags(remove_tags))
+
+
+def edit_targets(
+    fleet: Fleet, whats: Sequence[str], tags: Sequence[str], edit: Edit, *, trusted: bool = False
+) -> Edited:
+    """Changes all of them, or none. A paused target stays paused."""
+    chosen, request, now = choose(fleet, whats, tags), new_token(), time.time()
+    by_domain: dict[str, list[Command]] = {}
+    changes, results, problems = [], [], []
+    for each in chosen:
+        for target in each.targets:
+            try:
+                values = edit.values_for(target)
+                given = consistent(edited(target.stated, values, edit.clear))
+                change = change_of(target, given)
+                if not change["settings"].keys().isdisjoint(IDENTITY):
+                    raise InputError("another method or body makes another target: add that, and remove this")
+            except InputError as error:
+                problems += [(target.url, problem) for problem in error.problems]
+                continue
+            if change["settings"]:
+                changes.append(change)
+                results.append(TargetRequest(target.terms.url, target.original, given))
+                command = commands.edit(target.key, values, edit.clear, request, now)
+                by_domain.setdefault(each.domain, []).append(command)
+    if problems:
+        raise InputError(*gathered(problems))
+    templates = [each for each in results if {"template", "when", "depth"} & {*edit.values, *edit.clear}]
+    warnings = check_templates(fleet, templates, trusted=trusted)
+    fleet.inboxes.post(by_domain)
+    count = sum(len(each.targets) for each in chosen)
+    return {"targets": count, "changed": changes, "warnings": warnings + schedule_warnings(fleet, results)}
+
+
+def change_of(target: Target, given: Given) -> Change:
+    names = differences(target.stated, given)
+    old, new = (target.settings.public(), TargetSettings.from_given(given).public()) if names else ({}, {})
+    return {"url": target.url, "settings": {name: [old[name], new[name]] for name in names}}
+
+
+def check_targets(fleet: Fleet, whats: Sequence[str], tags: Sequence[str] = ()) -> Checked:
+    """A watch is checked, and a crawl is revisited."""
+    chosen, request, now = choose(fleet, whats, tags), new_token(), time.time()
+    by_domain = {
+        each.domain: [commands.check(target.key, request, now) for target in active]
+        for each in chosen
+        if (active := [target for target in each.targets if not target.paused])
+    }
+    fleet.inboxes.post(by_domain)
+    count = sum(map(len, by_domain.values()))
+    return {"targets": count, "paused": sum(len(each.targets) for each in chosen) - count}

@@ -1,0 +1,116 @@
+"""Searching the event log, a part at a time and within a fixed number of storage calls."""
+
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import Any
+
+from pilotfish.context import Fleet
+from pilotfish.model.given_url import read_url
+from pilotfish.model.labels import has_tag
+from pilotfish.model.problems import quoted
+from pilotfish.runtime.errors import InputError
+from pilotfish.storage.records.alert_channels import is_stopped
+from pilotfish.storage.records.alerts import TYPES
+from pilotfish.storage.records.event_log import END, START, deliveries_in, delivery, payload_in
+from pilotfish.storage.records.registry import CHANNEL_PREFIX
+from pilotfish.storage.tables import Row, past
+from pilotfish.urls.url import InvalidUrl, domain_of, parse_address
+
+MAX_CALLS = 5  # to the log
+ROWS_A_CALL = 1000
+_CHANNEL_CALLS = 3  # Azure may answer one with an empty page
+
+Event = dict[str, Any]
+
+
+def list_events(
+    fleet: Fleet,
+    *,
+    types: Collection[str] = (),
+    tag: str = "",
+    target: str = "",
+    after: str = "",
+    limit: int = 50,
+    with_delivery: bool = True,
+) -> dict[str, Any]:
+    """Newest first. `stopped_early` says that older events were left unsearched, and `next` leads to them."""
+    is_wanted = _filter(types, tag, target)
+    size = ROWS_A_CALL if types or tag or target else limit + 1
+    found: list[tuple[Event, Row]] = []
+    start, cursor, token = after + "!" if after else START, after or START, None
+    searched_to, is_full = None, False
+    for _ in range(MAX_CALLS):
+        rows, token = fleet.events.rows.page(start, END, size, token)
+        for row in rows:
+            event = payload_in(row) | {"target": row.get("Target") or None}
+            if is_wanted(event):
+                if is_full := len(found) == limit:
+                    break
+                found.append((event, row))
+            cursor, searched_to = row.key, event["at"]
+        if is_full or not token:
+            break
+    return {
+        "events": _with_delivery(fleet, found) if with_delivery else [event for event, _ in found],
+        "next": cursor if is_full or token else None,
+        "stopped_early": bool(token) and len(found) < limit,
+        "searched_to": searched_to,
+    }
+
+
+def _filter(types: Collection[str], tag: str, target: str) -> Callable[[Event], bool]:
+    """`target` is a domain, or the URL of a target or of any page."""
+    if unknown := [each for each in types if each not in TYPES]:
+        raise InputError(f"type is one or more of {', '.join(TYPES)}, not {quoted(unknown[0])}")
+    place = target and (read_url(target).url.key if "/" in target else domain_of(target))
+
+    def is_wanted(event: Event) -> bool:
+        return (
+            (not types or event["type"] in types)
+            and (not tag or has_tag(event.get("tags", ()), [tag.strip()]))
+            and (not place or place in _places(event))
+        )
+
+    return is_wanted
+
+
+def _places(event: Event) -> set[str]:
+    places: set[str] = set()
+    for text in filter(None, {event["url"], event["target"], event.get("listing")}):
+        with suppress(InvalidUrl):  # a feed's entry may link to anything
+            url = parse_address(text)
+            places |= {url.key, url.domain}
+    return places
+
+
+def _with_delivery(fleet: Fleet, found: list[tuple[Event, Row]]) -> list[Event]:
+    recorded = [deliveries_in(row) for _, row in found]
+    channels: dict[str, Row] = {}
+    if any(
+        each["state"] in ("waiting", "held", "failing") for its in recorded if its for each in its.values()
+    ):
+        token = None
+        for _ in range(_CHANNEL_CALLS):
+            rows, token = fleet.alerts.channels.page(CHANNEL_PREFIX, past(CHANNEL_PREFIX), token=token)
+            channels |= {row.key.removeprefix(CHANNEL_PREFIX): row for row in rows}
+            if not token:
+                break
+    return [
+        event | {"delivery": None if its is None else [_now(its[name], channels.get(name)) for name in its]}
+        for (event, _), its in zip(found, recorded, strict=True)
+    ]
+
+
+def _now(recorded: dict[str, Any], channel: Row | None) -> dict[str, Any]:
+    """An address's own trouble is noted once, on its channel, and not on each alert that waits."""
+    to, state = recorded["to"], recorded["state"]
+    if state == "held" and recorded["at"] <= time.time():
+        recorded, state = delivery(to, "waiting"), "waiting"
+    if channel is None or state not in ("waiting", "failing"):
+        return recorded
+    if is_stopped(channel):
+        return delivery(to, "stopped", None, channel.get("Error", ""))
+    if state == "waiting" and channel.get("Failures") and channel.get("Error"):
+        return delivery(to, "failing", channel.get("NotBefore") or None, channel["Error"])
+    return recorded

@@ -1,0 +1,91 @@
+"""Deleting all that is stored of a domain."""
+
+import json
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from pilotfish.context import Fleet
+from pilotfish.crawl.outbox import carry_out
+from pilotfish.notify.digest import digest_with_only
+from pilotfish.operations.domain_view import DomainView
+from pilotfish.runtime.errors import NotFoundError
+from pilotfish.storage.errors import Unavailable
+from pilotfish.storage.records.alerts import TYPES
+from pilotfish.storage.records.event_log import END, START, payload_in
+from pilotfish.storage.records.registry import domain_key
+from pilotfish.storage.tables import Write
+from pilotfish.storage.values import unpack
+from pilotfish.urls.url import InvalidUrl, domain_of, parse_address
+
+_UNFINISHED = "purges"  # the partition that names domains which are deleted, but not yet wiped
+
+
+def pages_to_purge(fleet: Fleet, domains: Collection[str]) -> int:
+    """Raises if a domain is unknown."""
+    known, unfinished = fleet.registry.some(domains), fleet.store.shared(_UNFINISHED)
+    if missing := [
+        name for name in domains if name not in known and unfinished.get(domain_key(name)) is None
+    ]:
+        raise NotFoundError(*(f"nothing is stored for {name}" for name in missing))
+    return sum(domain.rows for domain in known.values())
+
+
+def purge(fleet: Fleet, *domains: str) -> None:
+    """Deletes their targets, pages, blobs and alerts, and wipes the text. It can be run again."""
+    names, unfinished = set(map(domain_of, domains)), fleet.store.shared(_UNFINISHED)
+    for name in fleet.registry.some(names):
+        view = DomainView.of(fleet, name)
+        carry_out(view.farewells(), fleet, view.store)
+        view.store.destroy()
+        fleet.watches.update(name, fleet.watches.of(name), {})
+    _delete_alerts(fleet, names)
+    keys = list(map(domain_key, names))
+    unfinished.write_all(Write("put", key) for key in keys)
+    fleet.registry.rows.delete_all(keys)
+    try:
+        fleet.storage.compact()
+    except Unavailable as error:
+        raise Unavailable(
+            f"deleted, but traces may be left on disk, since {error}. Then purge again"
+        ) from None
+    unfinished.delete_all(keys)
+
+
+def _delete_alerts(fleet: Fleet, domains: set[str]) -> None:
+    """Delivered or not, they quote the pages."""
+    waiting, events = fleet.alerts.waiting, fleet.events.rows
+    waiting.delete_all(
+        row.key for row in waiting.range("!", "~") if _source(unpack("Alert", row, {})) in domains
+    )
+    recorded = (
+        (row.key, payload_in(row) | {"target": row.get("Target")}) for row in events.range(START, END)
+    )
+    sources = {key: (str(event["id"]), _source(event)) for key, event in recorded}
+    fleet.queues.rewrite(partial(_without_alerts, domains, dict(sources.values())))
+    events.delete_all(key for key, (_, source) in sources.items() if source in domains)
+
+
+def _without_alerts(domains: set[str], sources: Mapping[str, str | None], message: str) -> str | None:
+    """A queue's message with those alerts taken out. None if nothing is left of it."""
+
+    def is_purged(alert: Mapping[str, Any]) -> bool:
+        # The event knows better: a feed entry that a release queued does not name its feed.
+        return alert["type"] in TYPES and sources.get(alert["id"], _source(alert)) in domains
+
+    with suppress(ValueError, TypeError, KeyError):  # it is no alert
+        alert = json.loads(message)
+        if "alerts" not in alert:
+            return None if is_purged(alert) else message
+        if (kept := [each for each in alert["alerts"] if not is_purged(each)]) != alert["alerts"]:
+            return json.dumps(digest_with_only(kept, alert)) if kept else None
+    return message
+
+
+def _source(alert: Mapping[str, Any]) -> str | None:
+    """The domain whose page it quotes. The URL of an item or of a feed's entry may lead anywhere."""
+    feed = alert.get("feed", alert.get("target")) if alert.get("type") == "feed_entry" else None
+    with suppress(InvalidUrl):
+        return parse_address(alert.get("listing") or feed or alert.get("url", "")).domain
+    return None

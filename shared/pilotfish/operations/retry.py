@@ -1,0 +1,76 @@
+"""Asking for failed pages to be fetched again."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from pilotfish.context import Fleet
+from pilotfish.model.given_url import read_url
+from pilotfish.operations.domain_view import DomainView
+from pilotfish.runtime.errors import NotFoundError
+from pilotfish.storage.records import commands
+from pilotfish.storage.records.pages import PageRow
+from pilotfish.storage.records.registry import Domain
+from pilotfish.urls.url import domain_of
+
+_MOST_ROWS_READ = 50_000  # of one domain, so that an HTTP request can wait for the count
+
+Asked = dict[str | None, str]  # what the user wrote, by its key; None stands for the whole domain
+
+
+def retry(fleet: Fleet, whats: Sequence[str]) -> dict[str, int]:
+    """Each of `whats` is a domain, a target or a page, and none means all. Returns how many pages, by domain.
+
+    If one of them is unknown, nothing is retried.
+    """
+    asked: defaultdict[str, Asked] = defaultdict(dict)
+    for what in whats:
+        asked[domain_of(what)][read_url(what).url.key if "/" in what else None] = what
+    domains = fleet.registry.some(asked) if whats else {each.name: each for each in fleet.registry.domains()}
+    if missing := asked.keys() - domains.keys():
+        raise NotFoundError(*(f"nothing is stored for {name}" for name in sorted(missing)))
+    if not whats:
+        asked |= {name: {None: name} for name, each in domains.items() if _failed(each) or each.working}
+    counts, unread = {}, set(asked)
+    while unread:
+        if (domain := domains.get(name := unread.pop()) or fleet.registry.domain(name)) is None:
+            continue
+        view = DomainView(fleet, domain)
+        counts[name] = _count(view, domain, asked[name])
+        for target in view.all_targets.values():  # one that redirects to another domain has its pages there
+            if target.moved_to and not target.is_idle and asked[name].keys() & {None, target.key}:
+                other, key = target.moved_to[:2]
+                if not asked[other].keys() & {None, key}:
+                    asked[other][key] = ""
+                    unread.add(other)
+    counts = {name: count for name, count in sorted(counts.items()) if count}
+    fleet.inboxes.post({name: [commands.retry(key) for key in asked[name]] for name in counts})
+    return counts
+
+
+def _failed(domain: Domain) -> int:
+    return int(domain.summary.get("pages", {}).get("failed", 0))
+
+
+def _count(view: DomainView, domain: Domain, asked: Asked) -> int:
+    """The failed pages of crawls, and the lone targets whose last check failed."""
+    pages = {key: view.store.page(key) for key in asked if key and key not in view.all_targets}
+    if unknown := [asked[key] for key, row in pages.items() if row is None and asked[key]]:
+        raise NotFoundError(*(f"{url} is no target, and has not been fetched" for url in unknown))
+    rows: Iterable[PageRow] = filter(None, pages.values())
+    if len(pages) < len(asked):
+        if domain.rows > _MOST_ROWS_READ:
+            return _failed(domain)
+        rows = view.store.pages()
+    live = {key: target for key, target in view.all_targets.items() if not target.is_idle}
+    crawled = {
+        row.key
+        for row in rows
+        for stamp in row.stamps.values()
+        if row.status == "failed" and stamp.target in live and asked.keys() & {None, row.key, stamp.target}
+    }
+    lone = {
+        key
+        for key, target in live.items()
+        if target.problem and not target.crawl and asked.keys() & {None, key, target.page}
+    }
+    return len(crawled | lone)

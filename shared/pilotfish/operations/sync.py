@@ -1,0 +1,95 @@
+"""Making the fleet's targets match a list."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypedDict
+
+from pilotfish.context import Fleet
+from pilotfish.lists.targets import read_target_list
+from pilotfish.model.labels import has_tag
+from pilotfish.model.messages import MAX_PROBLEMS
+from pilotfish.model.validate import TargetRequest, with_defaults
+from pilotfish.operations.choice import open_domains
+from pilotfish.operations.editing import IDENTITY, Change, change_of
+from pilotfish.operations.targets import announce_watches, check_templates, schedule_warnings, with_secrets
+from pilotfish.runtime.errors import InputError
+from pilotfish.storage.records import commands
+from pilotfish.storage.records.inbox import Command
+from pilotfish.storage.tables import new_token
+
+
+class Synced(TypedDict):
+    added: list[str]
+    changed: list[Change]
+    removed: list[str]
+    unlisted: list[str]  # what pruning would have removed
+    unchanged: int
+    warnings: list[str]
+
+
+def sync_list(
+    fleet: Fleet, data: bytes, name: str, *, prune: bool, dry_run: bool, tags: Sequence[str]
+) -> Synced:
+    """From a list in any format. Each of its targets gets the tags."""
+    listed = read_target_list(data, name)
+    if listed.problems:
+        raise InputError(*listed.problems[:MAX_PROBLEMS])
+    targets = [with_defaults(target, {"tags": tags} if tags else {}) for target in listed.targets]
+    done = sync_targets(fleet, targets, prune=prune, dry_run=dry_run, tags=tags)
+    done["warnings"][:0] = listed.warnings
+    return done
+
+
+def sync_targets(
+    fleet: Fleet,
+    listed: Sequence[TargetRequest],
+    *,
+    prune: bool = False,
+    dry_run: bool = False,
+    tags: Sequence[str] = (),
+    trusted: bool = False,
+) -> Synced:
+    """With `tags`, the list answers only for the targets that have one, and no other is removed."""
+    if not listed:
+        raise InputError("the list has no targets, so nothing was changed")
+    views = open_domains(fleet, fleet.registry.domains())
+    stored = {target.key: target for view in views for target in view.targets()}
+    request, now = new_token(), time.time()
+    by_domain: defaultdict[str, list[Command]] = defaultdict(list)
+    done = Synced(added=[], changed=[], removed=[], unlisted=[], unchanged=0, warnings=[])
+    touched = []
+    for wanted in with_secrets(listed, stored):
+        key, domain = wanted.url.key, wanted.url.domain
+        if (target := stored.pop(key, None)) is None:
+            done["added"].append(wanted.url.address)
+            by_domain[domain].append(commands.add(wanted, request, now, trusted=trusted))
+            by_domain[domain] += [commands.manage("pause", key)] * bool(wanted.paused)
+            touched.append(wanted)
+            continue
+        given = {name: target.given[name] for name in IDENTITY if name in target.given} | wanted.given
+        change = change_of(target, given)
+        if change["settings"]:
+            clear = [name for name in {*target.stated, "depth"} if name not in given]
+            by_domain[domain].append(commands.edit(key, given, clear, request, now))
+            touched.append(wanted)
+        if wanted.paused not in (None, target.paused):
+            change["settings"]["paused"] = [target.paused, wanted.paused]
+            by_domain[domain].append(commands.manage("pause" if wanted.paused else "resume", key))
+        if change["settings"]:
+            done["changed"].append(change)
+        else:
+            done["unchanged"] += 1
+    for key, target in stored.items():
+        if not tags or has_tag(target.settings.tags, tags):
+            done["removed" if prune else "unlisted"].append(target.url)
+            if prune:
+                by_domain[target.terms.url.domain].append(commands.manage("remove", key))
+    done["warnings"] = check_templates(fleet, touched, trusted=trusted)
+    if not dry_run:
+        for received in by_domain.values():  # adds and edits side by side, so that a crawl changes as one
+            received.sort(key=lambda command: {"remove": 0, "add": 1, "edit": 1}.get(command["do"], 2))
+        fleet.inboxes.post(by_domain)
+        announce_watches(fleet, by_domain)
+        done["warnings"] += schedule_warnings(fleet, touched)
+    return done

@@ -1,0 +1,174 @@
+"""Adding, listing and managing targets."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pilotfish.context import Fleet
+from pilotfish.model.conditions import check_conditions
+from pilotfish.model.labels import has_tag, wanted_tags
+from pilotfish.model.masks import unmasked
+from pilotfish.model.problems import gathered
+from pilotfish.model.schedules import has_schedule
+from pilotfish.model.settings import TargetSettings
+from pilotfish.model.validate import TargetRequest, with_defaults
+from pilotfish.operations.choice import Chosen, choose, open_domains
+from pilotfish.operations.domain_view import DomainView
+from pilotfish.operations.waiting import expect_ends
+from pilotfish.runtime.errors import InputError
+from pilotfish.runtime.words import counted
+from pilotfish.storage.records import commands
+from pilotfish.storage.records.inbox import Command
+from pilotfish.storage.records.targets import Target
+from pilotfish.storage.records.watch_index import Card, card_key
+from pilotfish.storage.tables import new_token
+from pilotfish.urls.url import domain_of, mark_in
+
+_ITEMS_IN_A_CRAWL = (
+    "items are read from a target's own page and its next pages, not from the other pages that a crawl "
+    "finds. Add each listing as a target, with --depth 0 or --every."
+)
+
+
+def add_targets(
+    fleet: Fleet,
+    targets: Sequence[TargetRequest],
+    *,
+    request: str | None = None,
+    trusted: bool = False,
+    resume: bool = False,
+    with_warnings: bool = True,
+    on_progress: Callable[[int], None] = lambda count: None,
+) -> list[str]:
+    """Returns warnings, as of resumed targets or a schedule that cannot be met.
+
+    Repeating a `request` id changes nothing. `trusted` is for hosts named on the command line.
+    With `resume`, finished targets are not revisited.
+    """
+    stored = _stored(fleet, targets, with_paused=with_warnings)
+    targets = with_secrets(targets, stored)
+    warnings = check_templates(fleet, targets, trusted=trusted)
+    request, now = request or new_token(), time.time()
+    by_domain: defaultdict[str, list[Command]] = defaultdict(list)
+    for number, target in enumerate(targets):
+        command = commands.add(target, f"{request}-{number}", now, trusted=trusted, resume=resume)
+        by_domain[target.url.domain].append(command)
+    resumed = []
+    for number, target in enumerate(targets):
+        old = stored.get(target.url.key)
+        if target.paused:
+            by_domain[target.url.domain].append(commands.manage("pause", target.url.key))
+        elif (
+            old
+            and old.paused
+            and f"{request}-{number}" not in old.requests
+            and not (target.page_only and old.role != "page")
+        ):
+            resumed.append(old.url)
+    fleet.inboxes.post(by_domain, on_progress)
+    announce_watches(fleet, by_domain)
+    expect_ends(fleet, targets, trusted=trusted)
+    if resumed:
+        more = f" and {len(resumed) - 3:,} more" if resumed[3:] else ""
+        warnings.append(f"resumed {counted(len(resumed), 'paused target')}: {', '.join(resumed[:3])}{more}")
+    return warnings + schedule_warnings(fleet, targets) if with_warnings else warnings
+
+
+def _stored(fleet: Fleet, targets: Sequence[TargetRequest], *, with_paused: bool) -> dict[str, Target]:
+    """Those of the domains where a secret or a body is to be kept, or where a target may be paused."""
+    masked = {target.url.domain for target in targets if target.masked or mark_in(target.original)}
+    known = fleet.registry.some({target.url.domain for target in targets} if with_paused else masked).values()
+    domains = [each for each in known if each.name in masked or each.working or each.summary.get("paused")]
+    return {target.key: target for view in open_domains(fleet, domains) for target in view.targets()}
+
+
+def with_secrets(targets: Sequence[TargetRequest], stored: Mapping[str, Target]) -> list[TargetRequest]:
+    """With the stored secret in the place of each mask."""
+    whole, problems = [], []
+    for target in targets:
+        try:
+            if target.masked:
+                kept = unmasked(target.masked, old.given if (old := stored.get(target.url.key)) else {})
+                target = with_defaults(replace(target, given=kept, masked={}), target.given)
+            if target.url.mark and not ({"method", "body"} & {*target.given} or target.url.key in stored):
+                raise InputError(f"no target has the mark #{target.url.mark}: give the URL and its body")
+            whole.append(target)
+        except InputError as error:
+            problems += [(target.place, problem) for problem in error.problems]
+    if problems:
+        raise InputError(*gathered(problems))
+    return whole
+
+
+def schedule_warnings(fleet: Fleet, targets: Sequence[TargetRequest]) -> list[str]:
+    watched = {target.url.domain for target in targets if has_schedule(target.given)}
+    if not watched:
+        return []
+    now = time.time()
+    instances = fleet.registry.control().instances.values()
+    tick = max((each.tick for each in instances if each.state(now) == "alive"), default=fleet.settings.tick)
+    domains = fleet.registry.some(watched).values()
+    return [warning for view in open_domains(fleet, domains) for warning in view.warnings(tick)]
+
+
+def announce_watches(fleet: Fleet, by_domain: Mapping[str, Sequence[Command]]) -> None:
+    """So that they are listed before any instance has taken them up."""
+    cards = {
+        card_key(domain, add["key"]): Card(
+            add["url"], add["given"].get("name") or "", tags="\n".join(add["given"].get("tags") or ())
+        )
+        for domain, posted in by_domain.items()
+        for add in filter(commands.adds_a_watch, posted)
+    }
+    fleet.watches.announce(cards)
+
+
+def check_templates(fleet: Fleet, targets: Sequence[TargetRequest], *, trusted: bool) -> list[str]:
+    """Returns warnings."""
+    is_sure = fleet.settings.local or not trusted  # otherwise it may be in the folder of the app in Azure
+    templates = {
+        name: fleet.templates.named(name) if is_sure else fleet.templates.stored().get(name)
+        for name in {target.given.get("template") for target in targets}
+        if name
+    }
+    warnings = []
+    for target in targets:
+        template = templates.get(target.given.get("template"))
+        if template and template.field_names and (when := target.given.get("when")):
+            # On a page that is outside the template's match, `price` is the first in the text.
+            check_conditions(
+                when, (*template.field_names, *["price"] * (not template.matches(target.url.href)))
+            )
+        if getattr(template, "items", None) and TargetSettings.from_given(target.given).depth != 0:
+            warnings = [_ITEMS_IN_A_CRAWL]
+    return warnings
+
+
+def list_targets(
+    fleet: Fleet, domain: str | None = None, tags: Sequence[str] = ()
+) -> Iterator[dict[str, Any]]:
+    """Each target's `url`, its settings with the secrets masked, and how it is doing."""
+    views = (
+        [DomainView.of(fleet, domain_of(domain))] if domain else open_domains(fleet, fleet.registry.domains())
+    )
+    tags = wanted_tags(tags)
+    for view in views:
+        yield from (
+            view.describe(each) for each in view.targets() if not tags or has_tag(each.settings.tags, tags)
+        )
+
+
+def manage(fleet: Fleet, verb: commands.Verb, *whats: str, tags: Sequence[str] = ()) -> int:
+    """Pause, resume or remove the targets named by URL, domain or tag. Returns how many."""
+    return manage_chosen(fleet, verb, choose(fleet, whats, tags))
+
+
+def manage_chosen(fleet: Fleet, verb: commands.Verb, chosen: Sequence[Chosen]) -> int:
+    by_domain = {}
+    for each in chosen:
+        keys: Sequence[str | None] = [None] if each.is_whole else [target.key for target in each.targets]
+        by_domain[each.domain] = [commands.manage(verb, key) for key in keys]
+    fleet.inboxes.post(by_domain)
+    return sum(len(each.targets) for each in chosen)

@@ -1,0 +1,140 @@
+"""All watches across domains: searched, filtered and sorted in memory, from one reading of their index."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+from urllib.parse import unquote
+
+from pilotfish.context import Fleet
+from pilotfish.operations.health import TARGET_STATES, delivery_problems, target_health
+from pilotfish.operations.search import matcher, searchable
+from pilotfish.storage.records.watch_index import Card, Listed
+from pilotfish.urls.url import domain_of
+
+MAX_WATCHES = 50_000
+WATCH_STATES = ("ok", "problem", "paused", "waiting")
+
+Watch = dict[str, Any]
+
+
+def _by_value(watch: Watch) -> Any:
+    number = re.match(r"-?\d+(\.\d+)?", watch["value"])
+    return (0, float(number[0]), "") if number else (1, 0, watch["value"].casefold())
+
+
+_ORDERS: dict[str, Callable[[Watch], Any]] = {
+    "name": lambda watch: (watch["name"] or watch["title"] or watch["url"].partition("//")[2]).casefold(),
+    "domain": lambda watch: watch["domain"],
+    "state": lambda watch: TARGET_STATES.index(watch["state"]),
+    "value": _by_value,
+    "last_check": lambda watch: watch["last_check"],
+    "last_change": lambda watch: watch["last_change"],
+    "next_check": lambda watch: watch["next_check"],
+}
+
+
+@dataclass(frozen=True)
+class Watches:
+    at: float
+    records: list[Watch]  # by name
+    texts: dict[str, str]  # what a search looks in, by key
+    is_whole: bool
+
+    @classmethod
+    def read(cls, fleet: Fleet) -> "Watches":
+        now, undelivered = time.time(), delivery_problems(fleet.registry.control())
+        listed = {each.key: each for each in islice(fleet.watches.all(), MAX_WATCHES + 1)}
+        records = [
+            _record(each, listed.get(each.card.moved_to), undelivered, now)
+            for each in islice(listed.values(), MAX_WATCHES)
+            if not each.card.is_moved
+        ]
+        texts = {
+            watch["key"]: searchable(
+                watch["domain"],
+                unquote(watch["url"]),
+                watch["name"],
+                watch["title"],
+                watch["value"],
+                *watch["tags"],
+            )
+            for watch in records
+        }
+        return cls(now, sorted(records, key=_ORDERS["name"]), texts, len(listed) <= MAX_WATCHES)
+
+    def part(self, search: str, tag: str, state: str, sort: str, start: int, limit: int) -> dict[str, Any]:
+        """`counts` is of those that the search and the tag leave, so each is what its filter would list."""
+        matches, tag = matcher(search), tag.casefold()
+        found = [
+            watch
+            for watch in self.records
+            if (not tag or tag in map(str.casefold, watch["tags"])) and matches(self.texts[watch["key"]])
+        ]
+        counts = dict.fromkeys(WATCH_STATES, 0) | Counter(watch["state"] for watch in found)
+        counts |= {"all": len(found), "unseen": sum(watch["unseen"] for watch in found)}
+        if state:
+            found = [
+                watch
+                for watch in found
+                if (watch["unseen"] if state == "unseen" else watch["state"] == state)
+            ]
+        found = _sorted(found, sort)
+        return {
+            "watches": found[start : start + limit],
+            "next": str(start + limit) if start + limit < len(found) else None,
+            "total": len(found),
+            "counts": counts,
+            "tags": sorted({each for watch in self.records for each in watch["tags"]}, key=str.casefold),
+            "whole": self.is_whole,
+            "at": self.at,
+        }
+
+    def mark_seen(self, fleet: Fleet, wanted: Iterable[str] | None, at: float) -> int:
+        """By key or URL, or else all. A change after `at` stays unseen. Returns how many were marked."""
+        names = None if wanted is None else set(wanted)
+        seen = [
+            watch
+            for watch in self.records
+            if watch["unseen"] and watch["last_change"] <= at
+            if names is None or watch["key"] in names or watch["url"] in names
+        ]
+        fleet.watches.mark_seen([watch["key"] for watch in seen], at)
+        for watch in seen:
+            watch["unseen"] = False
+        return len(seen)
+
+
+def _record(listed: Listed, moved: Listed | None, undelivered: dict[str, str], now: float) -> Watch:
+    card = listed.card if moved is None else _with_destination(listed.card, moved.card)
+    return {
+        "key": listed.key,
+        "url": card.url,
+        "domain": domain_of(card.url),
+        "name": card.name or None,
+        "tags": card.tags.splitlines(),
+        **target_health(card, undelivered, now, is_watched=True),
+        "unseen": card.last_change > listed.seen_at,
+    }
+
+
+def _with_destination(own: Card, moved: Card) -> Card:
+    """The page of a target that redirects to another domain is checked there."""
+    return replace(
+        own,
+        title=moved.title,
+        value=moved.value,
+        last_change=max(own.last_change, moved.last_change),
+        problem=own.problem or moved.problem,
+    )
+
+
+def _sorted(watches: list[Watch], sort: str) -> list[Watch]:
+    """Those that have nothing to sort by come last, either way."""
+    name = sort.removeprefix("-")
+    lacking = [watch for watch in watches if name != "name" and watch[name] is None]
+    having = (watch for watch in watches if name == "name" or watch[name] is not None)
+    return sorted(having, key=_ORDERS[name], reverse=sort != name) + lacking

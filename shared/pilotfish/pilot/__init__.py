@@ -1,1 +1,0 @@
-"""The timer that deals domains over instances."""

@@ -1,1 +1,0 @@
-"""What a response becomes: links, a version, fields and events."""

@@ -1,1 +1,0 @@
-"""Proxy lists, selection, health and permits."""

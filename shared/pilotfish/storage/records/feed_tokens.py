@@ -1,0 +1,60 @@
+"""The tokens that open the Atom feed. Only their hashes are stored."""
+
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from typing import Any
+
+from pilotfish.model.labels import read_tags
+from pilotfish.runtime.errors import InputError, NotFoundError
+from pilotfish.storage.tables import Partition, Row, Write
+
+_ID = "[0-9a-f]{12}"
+_TOKEN = re.compile(r"feed_[A-Za-z0-9_-]{32}")
+_PREFIX = "token-"
+
+
+class FeedTokens:
+    def __init__(self, rows: Partition) -> None:
+        self._rows = rows
+
+    def create(self, tag: str | None) -> dict[str, Any]:
+        """For the changes of one tag, or with None for all. This is the only time that the token is known."""
+        if tag is not None and len(read_tags(tag)) != 1:
+            raise InputError("a feed is for one tag, or without any for all changes")
+        token = "feed_" + secrets.token_urlsafe(24)
+        row = Row(Hash=_hash(token), Tag=read_tags(tag)[0] if tag else "", At=time.time())
+        row.key = _key(token)
+        self._rows.write(Write("put", row.key, row))
+        return {**_described(row), "token": token, "path": f"events.atom?token={token}"}
+
+    def all(self) -> list[dict[str, Any]]:
+        return sorted(map(_described, self._rows.starting_with(_PREFIX)), key=lambda each: each["created_at"])
+
+    def find(self, token: str) -> dict[str, Any] | None:
+        """What is not even of a token's form costs no storage call."""
+        row = self._rows.get(_key(token)) if _TOKEN.fullmatch(token) else None
+        return _described(row) if row and hmac.compare_digest(row["Hash"], _hash(token)) else None
+
+    def revoke(self, which: str) -> str:
+        """By its id, or by the token or the feed's address. Returns the id."""
+        token = _TOKEN.search(which)
+        key = _key(token[0]) if token else _PREFIX + which.strip()
+        if not (re.fullmatch(_PREFIX + _ID, key) and self._rows.get(key)):
+            raise NotFoundError("there is no such feed; see `pilotfish feeds list`")
+        self._rows.delete_all([key])
+        return key.removeprefix(_PREFIX)
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def _key(token: str) -> str:
+    return _PREFIX + _hash(token)[:12]
+
+
+def _described(row: Row) -> dict[str, Any]:
+    return {"id": row.key.removeprefix(_PREFIX), "tag": row["Tag"] or None, "created_at": row["At"]}

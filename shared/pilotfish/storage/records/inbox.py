@@ -1,0 +1,110 @@
+"""Getting commands to domains: register, write the inbox, touch the registry row, wake the owner."""
+
+import json
+import random
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from pilotfish.storage.errors import Conflict, StorageError
+from pilotfish.storage.records.crawl_messages import messages_for, send_messages
+from pilotfish.storage.records.registry import DEAL_KEY, Control, Domain, Registry, new_domain, touch
+from pilotfish.storage.records.store import Store
+from pilotfish.storage.tables import Write, ordered_key
+from pilotfish.storage.values import MAX_OPERATIONS, pack
+
+Command = dict[str, Any]
+
+INBOX_PREFIX = "~inbox-"
+_COMMANDS_PER_ROW = 1000
+_CHARACTERS_PER_ROW = 700_000
+_DOMAINS_AT_ONCE = MAX_OPERATIONS - 1
+_THREADS = 8
+
+
+class Inboxes:
+    def __init__(self, store: Store, registry: Registry) -> None:
+        self._store = store
+        self._registry = registry
+
+    def post(
+        self,
+        by_domain: Mapping[str, Sequence[Command]],
+        on_progress: Callable[[int], None] = lambda count: None,
+    ) -> None:
+        """When this returns, the commands cannot be lost. Domains are created as needed."""
+        names = list(by_domain)
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for start in range(0, len(names), _DOMAINS_AT_ONCE):
+                group = names[start : start + _DOMAINS_AT_ONCE]
+                domains, control = self._register(group, pool)
+                for count in pool.map(
+                    lambda domain: self._fill_inbox(domain, by_domain[domain.name]), domains
+                ):
+                    on_progress(count)
+                self._wake(domains, control)
+
+    def _register(self, names: Collection[str], pool: ThreadPoolExecutor) -> tuple[list[Domain], Control]:
+        known = self._registry.some(names)
+        fresh = [name for name in names if name not in known]
+        places = dict(zip(fresh, pool.map(self._store.create_place, fresh), strict=True))
+        for tries in range(40):
+            control = self._registry.control()
+            fresh = [name for name in fresh if name not in known]
+            if not fresh:
+                return list(known.values()), control
+            counts = json.loads(control.deal["Counts"]) if control.deal else {}
+            alive = control.alive(time.time())
+            writes = [new_domain(name, places[name], _next_owner(alive, counts)) for name in fresh]
+            etag = control.deal.etag if control.deal else None
+            tally = Write("replace" if etag else "create", DEAL_KEY, {"Counts": json.dumps(counts)}, etag)
+            try:
+                self._registry.rows.write(tally, *writes)
+            except Conflict:
+                time.sleep(random.uniform(0, 0.02 * (tries + 1)))
+            known |= self._registry.some(fresh)
+        raise StorageError("the registry is too contended to add a domain; try again")
+
+    def _fill_inbox(self, domain: Domain, commands: Sequence[Command]) -> int:
+        rows = self._store.domain(domain.name, domain.place).rows
+        rows.write_all(
+            Write("put", ordered_key(INBOX_PREFIX), pack("Commands", part)) for part in _parts(commands)
+        )
+        return len(commands)
+
+    def _wake(self, domains: Sequence[Domain], control: Control) -> None:
+        now = time.time()
+        leases = {name: control.instances[name].lease for name in control.alive(now)}
+        self._registry.rows.write_all(
+            touch(domain, now, now + leases.get(domain.owner, 0)) for domain in domains
+        )
+        with suppress(StorageError):  # a tick sends it instead
+            # A move that came before the touch would leave the new owner waiting for a whole lease.
+            touched = self._registry.some([domain.name for domain in domains])
+            absent = control.instances.keys() - leases.keys() | {""}
+            reachable = [
+                replace(domain, due=now) for domain in touched.values() if domain.owner not in absent
+            ]
+            send_messages(self._store.main.queues, messages_for(reachable, now, 1, with_turns=False), now)
+
+
+def _next_owner(alive: Sequence[str], counts: dict[str, int]) -> str:
+    if not alive:
+        return ""
+    owner = min(alive, key=lambda name: counts.get(name, 0))
+    counts[owner] = counts.get(owner, 0) + 1
+    return owner
+
+
+def _parts(commands: Sequence[Command]) -> Iterator[Sequence[Command]]:
+    if len(commands) > 1 and (
+        len(commands) > _COMMANDS_PER_ROW or len(json.dumps(commands)) > _CHARACTERS_PER_ROW
+    ):
+        middle = len(commands) // 2
+        yield from _parts(commands[:middle])
+        yield from _parts(commands[middle:])
+    else:
+        yield commands

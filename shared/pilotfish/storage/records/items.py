@@ -1,0 +1,161 @@
+"""A listing's rows: one for each item, an index of those that are listed, and the pages of a pass.
+
+Their keys sort after the rows that a run loads, so they are read only when they are needed.
+"""
+
+import hashlib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pilotfish.storage.records.packed import items_in, packed_parts
+from pilotfish.storage.records.pages import columns_for, small_fields
+from pilotfish.storage.records.schema import Schema
+from pilotfish.storage.tables import Partition, Row, Write
+from pilotfish.storage.values import FORMAT, LimitError, check_format, fit_text, pack, unpack
+
+ITEMS_START = "~~item-"
+_MOST_LOOKUPS = 50  # for more, one walk over the listing's rows is cheaper
+
+Fields = dict[str, Any]
+Change = Literal["added", "changed", "gone"]
+
+
+def mark_of(key: str) -> str:
+    """Stands for an item's key, which may be long and hold any character."""
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
+
+
+def item_row_key(target: str, mark: str) -> str:
+    return f"{ITEMS_START}{target}-{mark}"
+
+
+@dataclass
+class ItemVersion:
+    number: int
+    at: float
+    change: Change
+    fields: Fields  # of one that is gone, its last
+
+
+@dataclass
+class ItemRow:
+    target: str
+    url: str  # of the listing
+    key: str
+    first_seen_at: float
+    past: dict[str, Any] = field(default_factory=dict)  # what conditions remember
+    versions: list[ItemVersion] = field(default_factory=list)  # oldest first
+
+    @property
+    def current(self) -> ItemVersion:
+        return self.versions[-1]
+
+    @property
+    def is_listed(self) -> bool:
+        return bool(self.versions) and self.current.change != "gone"
+
+    @property
+    def row_key(self) -> str:
+        return item_row_key(self.target, mark_of(self.key))
+
+    def add_version(self, at: float, change: Change, fields: Fields, kept: int) -> None:
+        number = self.current.number + 1 if self.versions else 1
+        self.versions = [*self.versions, ItemVersion(number, at, change, fields)][-kept:]
+
+    def to_write(self) -> Write:
+        """The columns are for people who browse the table. Old versions make way if the row is full."""
+        stored = _ITEM.dump(self) | {"versions": [_VERSION.dump(version) for version in self.versions]}
+        while True:
+            try:
+                packed = pack("Item", stored)
+                break
+            except LimitError:
+                del stored["versions"][0]
+        values = {
+            "Format": FORMAT,
+            "ListingUrl": fit_text(self.url, 2_000),
+            "ItemKey": fit_text(self.key, 2_000),
+            "Status": "listed" if self.is_listed else "gone",
+            "ChangedAt": datetime.fromtimestamp(self.current.at, UTC),
+            **columns_for(small_fields(self.current.fields), "Field_"),
+        }
+        return Write("put", self.row_key, values | packed)
+
+    @classmethod
+    def from_row(cls, row: Row) -> "ItemRow":
+        check_format(row)
+        stored = unpack("Item", row)
+        return _ITEM.load(stored | {"versions": [_VERSION.load(each) for each in stored["versions"]]})
+
+
+@dataclass
+class Index:
+    """What the last whole pass found. A check that finds the same reads no item's row."""
+
+    shape: dict[str, str]  # of the template that read it
+    digests: dict[str, str]  # of the compared text, by mark
+    pages: int = 1
+
+
+@dataclass
+class ListingPass:
+    """How far a pass over a listing's pages has got. It travels with the visit to the next one."""
+
+    id: str
+    first_url: str = ""  # where the target's redirects ended
+    reading: str = ""
+    pages: list[str] = field(default_factory=list)  # the start of each one's key
+    contents: list[str] = field(default_factory=list)  # a hash of each one's items
+    rows: int = 0  # that hold those items
+    items: int = 0
+    characters: int = 0
+    sighted: list[dict[str, str]] = field(default_factory=list)  # the changes of the passes that it confirms
+
+
+_VERSION = Schema(ItemVersion, "number at change fields")
+_ITEM = Schema(ItemRow, "target url key first_seen_at past versions")
+_INDEX = Schema(Index, "shape digests pages")
+LISTING_PASS = Schema(ListingPass, "id first_url reading pages contents rows items characters sighted")
+
+
+class ListingRows:
+    """It only reads. The writes that it makes are for the domain's checkpoint."""
+
+    def __init__(self, rows: Partition, target: str) -> None:
+        self._rows, self._target = rows, target
+        self._index_key, self._pass_prefix = f"~~listing-{target}", f"~~pass-{target}-"
+
+    def index(self) -> Index | None:
+        row = self._rows.get(self._index_key)
+        return None if row is None else _INDEX.load(unpack("Index", row))
+
+    def index_write(self, index: Index) -> Write:
+        return Write("put", self._index_key, pack("Index", _INDEX.dump(index)))
+
+    def items(self, marks: Collection[str]) -> dict[str, ItemRow]:
+        keys = {item_row_key(self._target, mark): mark for mark in marks}
+        if len(keys) > _MOST_LOOKUPS:
+            rows: Iterator[Row | None] = self._rows.starting_with(item_row_key(self._target, ""))
+        else:
+            rows = map(self._rows.get, keys)
+        return {keys[row.key]: ItemRow.from_row(row) for row in rows if row is not None and row.key in keys}
+
+    def page_writes(self, progress: ListingPass, items: dict[str, Fields]) -> list[Write]:
+        """Keep a page's items until the pass ends. Each pass writes over the rows of the last."""
+        return [
+            Write("put", self._pass_key(number), columns)
+            for number, (_, columns) in enumerate(packed_parts(list(items.items())), progress.rows)
+        ]
+
+    def earlier_pages(self, progress: ListingPass) -> list[tuple[str, Fields]] | None:
+        """None if somebody has deleted one of their rows."""
+        rows = (
+            list(self._rows.range(self._pass_key(0), self._pass_key(progress.rows))) if progress.rows else []
+        )
+        found = [(key, fields) for row in rows for key, fields in items_in(row)]
+        return found if len(found) == progress.items else None
+
+    def _pass_key(self, number: int) -> str:
+        return f"{self._pass_prefix}{number:05d}"

@@ -1,0 +1,80 @@
+"""What a checkpoint causes outside its domain. It commits with the pages, and is carried out afterwards."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from pilotfish.storage.records.alerts import ALERT, HOLD, NO_HOLD, Alert, Hold
+from pilotfish.storage.records.finishes import FINISH, Finish
+from pilotfish.storage.records.inbox import Command
+from pilotfish.storage.records.packed import items_in, packed_parts, snapshot, with_prefix
+from pilotfish.storage.records.visit import Visit
+from pilotfish.storage.tables import Row, Write, ordered_key
+
+Item = dict[str, Any]
+
+_PREFIX = "~outbox-"
+_LINK_CHARACTERS_PER_ITEM = 100_000
+
+
+class Outbox:
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self.committed = {row.key: items_in(row) for row in with_prefix(rows, _PREFIX)}
+        self._new: list[Item] = []
+        self._open_links: dict[tuple[str, str], Item] = {}
+        self._committing: dict[str, list[Item]] = {}
+        self._done: list[str] = []
+        self.urgent = False
+
+    @property
+    def has_new(self) -> bool:
+        return bool(self._new or self._committing)
+
+    def everything(self) -> list[Item]:
+        return [*(item for items in self.committed.values() for item in items), *self._new]
+
+    def alert(
+        self, alert: Alert, addresses: Collection[str], trusted_hosts: Collection[str], hold: Hold = NO_HOLD
+    ) -> None:
+        item = {"alert": ALERT.dump(alert), "to": list(addresses), "trusted": sorted(trusted_hosts)}
+        self._new.append(item if hold == NO_HOLD else {**item, "hold": HOLD.dump(hold)})
+        self.urgent = True
+
+    def expect(self, finish: Finish) -> None:
+        self._new.append({"finish": FINISH.dump(finish)})
+        self.urgent = True
+
+    def command(self, domain: str, command: Command) -> None:
+        self._new.append({"domain": domain, "command": command})
+
+    def link(self, charter: dict[str, Any], visit: Visit) -> None:
+        item = self._open_links.get((charter["family"], visit.url.domain))
+        if item is None or item["size"] > _LINK_CHARACTERS_PER_ITEM:
+            item = {"charter": charter, "domain": visit.url.domain, "visits": [], "size": 0}
+            self._open_links[charter["family"], visit.url.domain] = item
+            self._new.append(item)
+        item["visits"].append(visit.dump())
+        item["size"] += len(visit.url.href) + len(visit.father) + 100
+
+    def tell_guests(self, charter: dict[str, Any]) -> None:
+        self._new.append({"charter": charter})
+
+    def delete_blobs(self, names: Sequence[str]) -> None:
+        self._new += [{"blob": name} for name in names]
+
+    def take_writes(self) -> list[Write]:
+        writes = [Write("delete", key) for key in self._done]
+        for number, (items, columns) in enumerate(packed_parts(self._new, 200)):
+            key = f"{ordered_key(_PREFIX)}-{number}"
+            self._committing[key] = snapshot(items)
+            writes.append(Write("put", key, columns))
+        self._new, self._open_links, self._done, self.urgent = [], {}, [], False
+        return writes
+
+    def on_committed(self) -> None:
+        self.committed |= self._committing
+        self._committing = {}
+
+    def on_carried_out(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            del self.committed[key]
+            self._done.append(key)

@@ -1,0 +1,323 @@
+"""The page row."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple
+
+from pilotfish.storage.names import Place
+from pilotfish.storage.records.schema import Schema
+from pilotfish.storage.tables import Row, Write
+from pilotfish.storage.values import FORMAT, check_format, fit_text, pack, unpack
+
+Status = Literal["new", "visited", "redirected", "failed", "skipped"]
+STATUSES = ("new", "visited", "redirected", "failed", "skipped")
+PAGE_STATES = (*STATUSES, "unreadable")
+
+# Page keys are hexadecimal, and every other row's key starts with "~".
+PAGES_START, PAGES_END = "0", "g"
+
+GONE = (404, 410)
+MAX_INLINE_FIELDS = 2_000  # characters of JSON; more goes to a blob
+_MAX_FIELD_COLUMNS = 100
+
+
+@dataclass
+class Version:
+    """One stored body. With an offset, the blob is a WARC file that other pages share."""
+
+    at: float
+    content_hash: str
+    content_type: str
+    size: int
+    blob: str = ""
+    offset: int | None = None
+    length: int | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+    fields_blob: str = ""  # when set, `fields` holds only the small ones
+    problem: str = ""  # a watch could not read it, so it is kept for `reextract` and is no baseline
+    number: int = 0  # from 1, and never used for another version of the page
+    diff: str | None = None  # from the readable version before it, by the rules of its time
+    diff_blob: str = ""  # holds a long diff instead
+    rendered: bool = False  # the body is what a browser made of the page
+    screenshot_blob: str = ""
+
+    def own_blobs(self) -> list[str]:
+        names = (
+            self.blob if self.offset is None else "",
+            self.fields_blob,
+            self.diff_blob,
+            self.screenshot_blob,
+        )
+        return [name for name in names if name]
+
+
+VERSION = Schema(
+    Version,
+    "at content_hash content_type size blob offset length fields fields_blob problem number diff diff_blob "
+    "rendered screenshot_blob",
+)
+
+
+class Stamp(NamedTuple):
+    """How a crawl reached the page, and when it last handled it. Stored as a list, in this order."""
+
+    target: str
+    depth: int
+    pass_number: int
+    validators: str  # of the reply whose links it read; only then may it ask for a 304
+    counted: bool  # towards its cap
+
+
+class Seen(NamedTuple):
+    """Where a watch stood when it was paused. Stored as a list, in this order."""
+
+    version: int
+    past: dict[str, Any]
+
+
+@dataclass
+class Flips:
+    """The content that `--confirm` has seen come and go."""
+
+    variants: dict[str, list[int]] = field(default_factory=dict)  # by hash: how often, and the last visit
+    reported: bool = False
+    steady: int = 0  # checks in a row that have confirmed one of them
+
+
+FLIPS = Schema(Flips, "variants reported steady")
+
+
+@dataclass
+class PageRow:
+    key: str
+    url: str
+    original_url: str
+    father_url: str = ""
+    status: Status = "new"
+    visited_count: int = 0
+    http_status: int | None = None
+    title: str = ""
+    depth: int = 0
+    reason: str = ""
+    redirect_url: str = ""
+    first_visited_at: float | None = None
+    visited_at: float | None = None
+    etag: str = ""
+    last_modified: str = ""
+    noindex: bool = False
+    nofollow: bool = False  # by a header, which the stored body does not show
+    is_sitemap: bool = False
+    skipped_links: dict[str, int] = field(default_factory=dict)  # to count again after a 304
+    document: int = 0  # the version that the journal has for it; 0 for none
+    template_error: str = ""
+    reading: str = ""  # hash of the template and the comparison rules that were applied
+    compare_hash: str = ""
+    select: str = ""  # the selector that gave that hash
+    entries: list[str] = field(default_factory=list)  # hashes of a feed's known entries
+    past: dict[str, Any] = field(default_factory=dict)  # what conditions remember; see monitor/conditions.py
+    stamps: dict[str, Stamp] = field(default_factory=dict)  # by the crawl's family
+    versions: list[Version] = field(default_factory=list)  # oldest first
+    last_number: int = 0  # of any version that it has had
+    missed: dict[str, Seen] = field(default_factory=dict)  # by the channel of a paused watch's address
+    flips: Flips = field(default_factory=Flips)
+
+    @property
+    def current(self) -> Version | None:
+        return self.versions[-1] if self.versions else None
+
+    @property
+    def is_unreadable(self) -> bool:
+        """It came, but its watch's selector or template does not fit it."""
+        return self.status == "visited" and bool(self.reason)
+
+    @property
+    def state(self) -> str:
+        return "unreadable" if self.is_unreadable else self.status
+
+    def document_now(self, *, had_one: bool) -> int:
+        """The version that a search index should hold, or 0. A passing failure changes nothing."""
+        stays = self.status == "failed" and had_one and self.http_status not in GONE
+        is_listed = (self.status == "visited" or stays) and not (self.noindex or self.is_sitemap)
+        return self.versions[-1].number if is_listed and self.versions else 0
+
+    def blobs(self) -> set[str]:
+        """Every blob that the row names. The collector deletes those that no row does."""
+        return {name for version in self.versions for name in (version.blob, *version.own_blobs())}
+
+    def version(self, number: int) -> Version | None:
+        return next((version for version in self.versions if version.number == number), None)
+
+    def add_version(self, version: Version) -> None:
+        version.number = self.last_number = self.last_number + 1
+        self.versions.append(version)
+
+    def to_write(self, domain: str, place: Place) -> Write:
+        values: dict[str, Any] = {
+            "Format": FORMAT,
+            "TableName": place.table,
+            "ContainerName": place.container,
+            "BlobName": "",
+            "OriginalDomain": domain,
+            "OriginalUrl": fit_text(self.original_url),
+            "FullUrl": self.url,
+            "FatherUrl": self.father_url,
+            "Status": self.status,
+            "VisitedCount": self.visited_count,
+            "HttpStatus": self.http_status,
+            "Depth": self.depth,
+            "FirstVisitedAt": _moment(self.first_visited_at),
+            "VisitedAt": _moment(self.visited_at),
+            "NoIndex": self.noindex or None,
+            "NoFollow": self.nofollow or None,
+            "IsSitemap": self.is_sitemap or None,
+            "SkippedLinks": json.dumps(self.skipped_links) if self.skipped_links else None,
+            "Withdrawn": (self.status == "failed" and bool(self.versions) and not self.document) or None,
+            "Crawls": json.dumps(self.stamps, separators=(",", ":")) if self.stamps else None,
+            "LastVersion": self.last_number if self.last_number > len(self.versions) else None,
+        }
+        for column, (attribute, limit) in _TEXT_COLUMNS.items():
+            if text := getattr(self, attribute):
+                values[column] = fit_text(text, limit)
+        if current := self.current:
+            values |= _version_columns(current)
+        if len(self.versions) > 1:
+            values |= pack("History", [VERSION.dump(version) for version in self.versions[:-1]])
+        if self.flips.variants:
+            values |= pack("Flips", FLIPS.dump(self.flips))
+        if self.missed:
+            values |= pack("Missed", self.missed)
+        if self.entries:
+            values |= pack("Entries", self.entries)
+        if self.past:
+            values |= pack("Past", self.past)
+        return Write("put", self.key, values)
+
+    @classmethod
+    def from_row(cls, row: Row) -> "PageRow":
+        check_format(row)
+        versions = [VERSION.load(stored) for stored in unpack("History", row, [])]
+        if row.get("BlobName"):
+            versions.append(_current_version(row))
+        for place, version in enumerate(versions, 1):
+            version.number = version.number or place
+        stamps = json.loads(row.get("Crawls", "{}"))
+        page = cls(
+            key=row.key,
+            url=row["FullUrl"],
+            original_url=row["OriginalUrl"],
+            father_url=row.get("FatherUrl", ""),
+            status=row["Status"],
+            visited_count=row["VisitedCount"],
+            http_status=row.get("HttpStatus"),
+            depth=row["Depth"],
+            first_visited_at=_seconds(row.get("FirstVisitedAt")),
+            visited_at=_seconds(row.get("VisitedAt")),
+            noindex=row.get("NoIndex", False),
+            nofollow=row.get("NoFollow", False),
+            is_sitemap=row.get("IsSitemap", False),
+            skipped_links=json.loads(row.get("SkippedLinks") or "{}"),
+            entries=unpack("Entries", row, []),
+            past=unpack("Past", row, {}),
+            stamps={family: Stamp(*stamp[: len(Stamp._fields)]) for family, stamp in stamps.items()},
+            versions=versions,
+            flips=FLIPS.load(unpack("Flips", row, {})),
+            last_number=row.get("LastVersion") or len(versions),
+            missed={channel: Seen(*seen[:2]) for channel, seen in unpack("Missed", row, {}).items()},
+            **{attribute: row.get(column, "") for column, (attribute, _) in _TEXT_COLUMNS.items()},
+        )
+        page.document = page.document_now(had_one=not row.get("Withdrawn"))
+        return page
+
+
+_TEXT_COLUMNS = {
+    "Title": ("title", 2_000),
+    "Reason": ("reason", 1_000),
+    "RedirectUrl": ("redirect_url", 10_000),
+    "HttpETag": ("etag", 1_000),
+    "HttpLastModified": ("last_modified", 1_000),
+    "TemplateError": ("template_error", 1_000),
+    "Reading": ("reading", 100),
+    "CompareHash": ("compare_hash", 200),
+    "Selector": ("select", 16_000),
+}
+
+
+def small_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """As many of the shortest fields as the row keeps for itself."""
+    sizes = {name: len(json.dumps({name: value})) for name, value in fields.items()}
+    room, kept = MAX_INLINE_FIELDS, set()
+    for name in sorted(fields, key=sizes.__getitem__):
+        room -= sizes[name]
+        if room >= 0:
+            kept.add(name)
+    return {name: value for name, value in fields.items() if name in kept}
+
+
+def columns_for(fields: Mapping[str, Any], prefix: str, most: int = _MAX_FIELD_COLUMNS) -> dict[str, Any]:
+    """Values of any JSON type under any name, as columns that Azure accepts."""
+    columns: dict[str, Any] = {}
+    for name, value in list(fields.items())[:most]:
+        column = prefix + re.sub(r"[^A-Za-z0-9_]", "_", name)[:100]
+        while column in columns:
+            column += "_"
+        fits = isinstance(value, int | float) and abs(value) < 2**63 and math.isfinite(value)
+        if value is None or fits:
+            columns[column] = value
+        else:
+            columns[column] = fit_text(
+                value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            )
+    return columns
+
+
+def _version_columns(version: Version) -> dict[str, Any]:
+    return {
+        "BlobName": version.blob,
+        "BlobOffset": version.offset,
+        "BlobLength": version.length,
+        "ContentHash": version.content_hash,
+        "ContentType": version.content_type,
+        "Size": version.size,
+        "ChangedAt": _moment(version.at),
+        "Fields": json.dumps(version.fields) if version.fields else None,
+        "FieldsBlobName": version.fields_blob or None,
+        "Problem": fit_text(version.problem, 1_000) or None,
+        "Version": version.number if version.number > 1 else None,
+        "Diff": version.diff and fit_text(version.diff),
+        "DiffBlobName": version.diff_blob or None,
+        "Rendered": version.rendered or None,
+        "ScreenshotBlobName": version.screenshot_blob or None,
+        **columns_for(version.fields, "Field_"),
+    }
+
+
+def _current_version(row: Row) -> Version:
+    return Version(
+        at=row["ChangedAt"].timestamp(),
+        content_hash=row["ContentHash"],
+        content_type=row.get("ContentType", ""),
+        size=row["Size"],
+        blob=row["BlobName"],
+        offset=row.get("BlobOffset"),
+        length=row.get("BlobLength"),
+        fields=json.loads(row.get("Fields", "{}")),
+        fields_blob=row.get("FieldsBlobName", ""),
+        problem=row.get("Problem", ""),
+        number=row.get("Version", 0),
+        diff=row.get("Diff"),
+        diff_blob=row.get("DiffBlobName", ""),
+        rendered=row.get("Rendered", False),
+        screenshot_blob=row.get("ScreenshotBlobName", ""),
+    )
+
+
+def _moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+def _seconds(moment: datetime | None) -> float | None:
+    return None if moment is None else moment.timestamp()

@@ -1,0 +1,212 @@
+"""What a domain keeps about its targets, the crawls that they make, and itself."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from pilotfish.model.settings import TargetSettings
+from pilotfish.storage.records.registry import NEVER
+from pilotfish.storage.records.schema import Schema
+from pilotfish.urls.logouts import login_objection
+from pilotfish.urls.scope import skip_reason
+from pilotfish.urls.url import Url, parse_address, parse_url
+
+# own: a user's target. page: a bare URL from a message.
+# moved: where another domain's target redirects to. guest: another domain's crawl, reaching in here.
+Role = Literal["own", "page", "moved", "guest"]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The part of a target that a visit needs. It never changes, so other threads may read it."""
+
+    settings: TargetSettings
+    url: Url
+    upgraded: str = ""  # the https origin on the same host to which its http URL redirects
+
+    def is_own(self, url: Url) -> bool:
+        """Whether the target's headers may go there."""
+        return url.origin in (self.url.origin, self.upgraded)
+
+    def is_upgrade(self, url: Url, destination: Url) -> bool:
+        """Whether a redirect of the target takes it from its own origin to https on the same host."""
+        is_plain = url.origin == self.url.origin and url.origin.startswith("http:")
+        return is_plain and destination.host == url.host and destination.origin.startswith("https:")
+
+    @property
+    def compares(self) -> bool:
+        settings = self.settings
+        rules = settings.select or settings.remove or settings.ignore or settings.when
+        return bool(settings.is_watched or settings.notify or settings.confirm or rules)
+
+    @property
+    def reads(self) -> bool:
+        return self.compares or bool(self.settings.template) or self.settings.product
+
+    def objector(self) -> Callable[[Url], str | None]:
+        """What says why a link is not followed."""
+        rules, home, year = self.settings, self.url.domain, time.gmtime().tm_year
+        scope, include, exclude = rules.scope, rules.include, rules.exclude
+        form = parse_url(rules.login["url"]) if rules.login else None
+        return lambda url: (
+            (form and login_objection(url, form))
+            or skip_reason(url, home=home, scope=scope, include=include, exclude=exclude, year=year)
+        )
+
+
+@dataclass
+class Target:
+    key: str
+    url: str
+    original: str
+    given: dict[str, Any] = field(repr=False)
+    added_at: float
+    role: Role = "own"
+    trusted: bool = False  # its user named it on the command line
+    paused: bool = False
+    requests: list[str] = field(default_factory=list)  # the latest adds, to spot one that is redelivered
+
+    due: float = NEVER  # of its next visit outside any crawl
+    owed: bool = False  # that visit was asked for, and is not just a check on a schedule
+    checked_at: float = 0
+    failures: int = 0
+    problem: str = ""
+    warned: bool = False
+    futile: str = ""  # what its user has been told of a condition that cannot hold
+    rhythm: list[float] = field(default_factory=list)  # of its changes, for an adaptive schedule
+    is_shell: bool = False  # its page seemed to need JavaScript, with rendering off
+    slow_seconds: float = 0  # what its last good check took, if that was long
+    page: str = ""  # the key of the page where its redirects end
+    upgraded: str = ""  # as in Terms
+    title: str = ""  # these three are a watch's, for lists to show
+    value: str = ""
+    changed_at: float = 0
+    listing: str = ""  # the pass over its listing that is under way
+
+    crawl: str = ""
+    adds_urls: bool = False  # its template does, so it needs a crawl even at depth 0
+    first_pass: int = 0  # the pass that is its baseline; 0 until its own page has been fetched
+    since: int = 0  # its pages need a visit in this pass or a later one
+    stretch: int = -1  # the crawl's stretch in which it was last seeded
+    again: bool = False  # start it over once the crawl has finished
+
+    moved_to: list[str] = field(default_factory=list)  # a domain, a target's key, and the request
+    via: list[str] = field(default_factory=list)
+    father: str = ""
+    charter: dict[str, Any] = field(default_factory=dict, repr=False)  # a guest's
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The settings that it was given, or that a bare URL stands for."""
+        return {"depth": 0} if self.role == "page" else self.given
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms(TargetSettings.from_given(self.stated), parse_address(self.url), self.upgraded)
+
+    @property
+    def settings(self) -> TargetSettings:
+        return self.terms.settings
+
+    def change(self, given: dict[str, Any], role: Role) -> None:
+        self.given, self.role = given, role
+        self.__dict__.pop("terms", None)
+
+    def upgrade(self, origin: str) -> None:
+        self.upgraded = origin
+        self.change(self.given, self.role)
+
+    @property
+    def is_idle(self) -> bool:
+        return self.paused or self.charter.get("paused", False)
+
+    def is_scheduled(self, crawl: str) -> bool:
+        """Whether a visit for it in that crawl is a check, which comes round again by itself."""
+        return not crawl and not self.crawl and self.settings.is_watched
+
+    @property
+    def follows_links(self) -> bool:
+        return self.settings.depth != 0 or bool(self.settings.sitemap) or self.adds_urls
+
+
+@dataclass
+class Crawl:
+    """Targets with the same rules share one, so that a page which they all link to is queued once."""
+
+    key: str
+    family: str = ""  # names its seen marks and page stamps; a new family knows no URL
+    rules: str = ""
+    link_rules: str = ""
+    depth: int | None = None
+    max_pages: int = 0
+    deepest_mark: int = 0
+    lanes: dict[str, list[int]] = field(default_factory=dict)
+
+    running: bool = False
+    owed: bool = False  # it runs because it was asked to, and not just on its schedule
+    stretch: int = 0  # how many times it has finished
+    pass_number: int = 1
+    started_at: float = 0  # a page that anyone has fetched since then is read from storage instead
+    since: int = 1  # the last pass that was over all of its pages
+    sweep: str | None = None  # a revisit has got past this page key
+    retry: dict[str, Any] = field(default_factory=dict)  # likewise a retry, and the keys it is `only` for
+    retried_at: float = 0  # a failure from before then does not stand for this pass
+    stamped: int = 0  # rows
+    pages: int = 0  # those of them that count towards the cap
+    sitemaps: int = 0
+    capped: bool = False
+    lost_member: bool = False  # so it must find its pages anew
+    changes: dict[str, int] = field(default_factory=dict)  # in this stretch
+    skipped_links: dict[str, int] = field(default_factory=dict)  # in this pass, by reason
+    warned: bool = False
+
+    due: float = NEVER
+    rhythm: list[float] = field(default_factory=list)  # of its changes, for an adaptive schedule
+    charter: dict[str, Any] = field(default_factory=dict, repr=False)  # as last told to other domains
+
+
+@dataclass
+class Pace:
+    """What the throttle hands on to the lease's next holder."""
+
+    last_start: float = 0
+    blocked_until: float = 0  # by Retry-After
+    slowdown: float = 0  # the delay that 429s and 503s have raised ours to
+    slowed_at: float = 0
+    recoveries: int = 0  # answers in a row since then
+
+
+@dataclass
+class DomainStats:
+    """Kept in the lease row."""
+
+    pace: dict[str, float] = field(default_factory=dict)
+    pages: dict[str, int] = field(default_factory=dict)  # rows by status
+    skipped_links: dict[str, int] = field(default_factory=dict)  # by reason
+    totals: dict[str, float] = field(default_factory=dict)  # with rows by "failed.REASON", and "late.*"
+    refused: dict[str, float] = field(default_factory=dict)  # the proxies that this site bans, until when
+    proven: list[str] = field(default_factory=list)  # the proxies that it served last
+    last_error: str = ""
+
+
+TARGET = Schema(
+    Target,
+    "title value changed_at "
+    "key url original given added_at role trusted paused requests due owed checked_at failures problem "
+    "rhythm futile warned page crawl adds_urls first_pass since stretch again moved_to via father charter "
+    "slow_seconds is_shell upgraded listing",
+)
+CRAWL = Schema(
+    Crawl,
+    "key family rules link_rules depth max_pages deepest_mark lanes running owed stretch pass_number "
+    "started_at since sweep retry retried_at stamped pages sitemaps capped lost_member changes warned due "
+    "skipped_links rhythm charter",
+)
+PACE = Schema(Pace, "last_start blocked_until slowdown slowed_at recoveries")
+DOMAIN_STATS = Schema(DomainStats, "pace pages skipped_links totals refused proven last_error")
+
+
+def count(counts: dict[str, Any], name: str, amount: float = 1) -> None:
+    counts[name] = counts.get(name, 0) + amount

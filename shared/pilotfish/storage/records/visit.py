@@ -1,0 +1,69 @@
+"""One URL that is to be fetched, and how far it has got."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pilotfish.storage.records.schema import Schema
+from pilotfish.urls.url import Url, parse_address
+
+SOLO = ""  # the crawl of the targets that follow no links
+
+Kind = Literal["link", "seed", "sitemap", "robots", "probe"]
+
+
+@dataclass(slots=True)
+class Visit:
+    url: Url
+    target: str
+    crawl: str = SOLO
+    father: str = ""
+    depth: int = 0
+    kind: Kind = "link"
+    origin: str = ""  # whose robots.txt or probe this is, wherever it has been redirected to
+    via: tuple[str, ...] = ()  # the keys of the redirects that led here
+    cookie_proxy: str = ""  # a redirect on the way set a cookie in this proxy's jar
+    robots_asked: bool = False  # while it waited; a slow site could outlast each answer
+    attempts: int = 0
+    not_before: float = 0
+    tried: tuple[str, ...] = ()  # proxies
+    refused_by: tuple[str, ...] = ()
+    doubts: int = 0  # failures that were put down to a proxy on suspicion
+    is_fleeting: bool = False  # a watched URL did not lead here last time
+    sighted: tuple[str, ...] = ()  # what earlier responses said, which this one is to confirm
+    flipped: str = ""  # the diff of one of them, if it has come and gone before
+    listing: dict[str, Any] | None = None  # the ListingPass that it is part of
+    tier: int = 0  # this and the next are explained in crawl/frontier/shapes.py
+    view_of: int = 0
+    no_browser: str = ""  # why it waits for one
+    no_browser_since: float = 0
+    local_fault: str = ""  # what this machine lacked at its last try
+    local_fault_since: float = 0
+
+    @property
+    def key(self) -> str:
+        """No two visits with one key run at once."""
+        return self.origin or self.url.key
+
+    @property
+    def is_next_page(self) -> bool:
+        """Of a listing. It is a seed, as its target's check goes on, but not the target's own page."""
+        return bool(self.listing and self.listing.get("pages"))
+
+    def dump(self) -> dict[str, Any]:
+        return {**_SCHEMA.dump(self), "url": self.url.address}
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> "Visit":
+        values: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
+        }
+        values["url"] = parse_address(stored["url"])
+        return _SCHEMA.load(values)
+
+
+_SCHEMA = Schema(
+    Visit,
+    "url target crawl father depth kind origin via cookie_proxy robots_asked attempts not_before tried "
+    "refused_by doubts is_fleeting sighted flipped tier view_of listing no_browser no_browser_since "
+    "local_fault local_fault_since",
+)

@@ -1,0 +1,98 @@
+"""The fleet's list of watches: a row for each, so that listing them opens no domain.
+
+It is a copy. A domain's own rows are the truth, and its runs keep the copy up to date.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pilotfish.storage.errors import Missing
+from pilotfish.storage.names import name_of
+from pilotfish.storage.records.schema import Schema
+from pilotfish.storage.tables import Partition, Write, batches
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """What a list shows of one target."""
+
+    url: str
+    name: str = ""
+    title: str = ""
+    tags: str = ""  # a line each
+    value: str = ""
+    paused: bool = False
+    working: bool = False  # a visit or a crawl that was asked for is still to end
+    last_check: float = 0
+    last_change: float = 0
+    next_check: float = 0
+    problem: str = ""
+    channels: str = ""  # of its alert addresses, with spaces between
+    moved_to: str = ""  # the key of the card that stands for it in the domain that it redirects to
+    is_moved: bool = False  # it is such a card
+
+
+CARD = Schema(
+    Card,
+    "url name title tags value paused working last_check last_change next_check problem channels moved_to "
+    "is_moved",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    key: str
+    card: Card
+    seen_at: float  # its user has seen the changes up to then
+
+
+def card_key(domain: str, target: str) -> str:
+    return f"{name_of(domain)}-{target}"
+
+
+class WatchIndex:
+    def __init__(self, rows: Partition) -> None:
+        self._rows = rows
+
+    def all(self) -> Iterator[Listed]:
+        for row in self._rows.range("!", "~", columns=("Card", "Added", "SeenAt")):
+            if stored := row.get("Card") or row.get("Added"):
+                yield Listed(row.key, CARD.load(json.loads(stored)), row.get("SeenAt", 0))
+
+    def of(self, domain: str) -> dict[str, Card | None]:
+        """By target. None for one that no run has written yet."""
+        prefix = card_key(domain, "")
+        return {
+            row.key.removeprefix(prefix): CARD.load(json.loads(row["Card"])) if "Card" in row else None
+            for row in self._rows.starting_with(prefix, columns=("Card",))
+        }
+
+    def announce(self, cards: Mapping[str, Card]) -> None:
+        """Show new watches, by their cards' keys, until their domains have run."""
+        self._rows.write_all(Write("merge", key, {"Added": _text(card)}) for key, card in cards.items())
+
+    def update(self, domain: str, old: Mapping[str, Card | None], new: Mapping[str, Card]) -> None:
+        self._rows.write_all(
+            Write("merge", card_key(domain, target), {"Card": _text(card)})
+            for target, card in new.items()
+            if old.get(target) != card
+        )
+        self._rows.delete_all(card_key(domain, target) for target in old.keys() - new.keys())
+
+    def mark_seen(self, keys: Collection[str], at: float) -> None:
+        for batch in batches(Write("amend", key, {"SeenAt": float(at)}) for key in keys):
+            try:
+                self._rows.write(*batch)
+            except Missing:  # one removed watch fails the lot
+                self._write_each(batch)
+
+    def _write_each(self, writes: Iterable[Write]) -> None:
+        for write in writes:
+            with suppress(Missing):
+                self._rows.write(write)
+
+
+def _text(card: Card) -> str:
+    return json.dumps(CARD.dump(card), ensure_ascii=False, separators=(",", ":"))

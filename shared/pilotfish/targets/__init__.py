@@ -1,1 +1,0 @@
-"""Targets: their settings, the one validator, and users' lists."""

@@ -1,0 +1,61 @@
+"""A screen that is drawn again leaves alone what is being typed."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.entry.dashboard.using import click, field, region, visit
+from tests.entry.http.hosting import HttpHost, fleet_on
+
+
+@pytest.fixture
+def host(storage):
+    with HttpHost(fleet_on(storage, PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
+        yield running
+
+
+def type_across_a_refresh(page, control):
+    control.fill("")
+    # Focus that is lost and given back would still close a menu, or end an input method's composition.
+    control.evaluate("element => element.addEventListener('blur', () => (window.wasLeft = true))")
+    page.keyboard.type("a")
+    page.route("**/health", lambda route: route.abort())
+    page.evaluate("dispatchEvent(new Event('online'))")
+    expect(page.locator("#connection")).to_have_text("Cut off")
+    page.keyboard.type("b")
+    assert control.input_value() == "ab"
+    assert not page.evaluate("window.wasLeft")
+
+
+@pytest.mark.parametrize(
+    ("view", "label"),
+    [
+        ("templates", "Name"),
+        ("templates", "URL to try it on"),
+        ("import", "Tag them all"),
+        ("add", "URLs"),
+        ("watches", "Search watches"),
+    ],
+)
+def test_a_field_keeps_the_focus(page, host, view, label):
+    host.add({"url": "https://a.test/", "every": "1h"})
+    visit(page, host, view)
+    type_across_a_refresh(page, field(page, label))
+
+
+def test_so_does_the_editor_of_several_watches(page, host):
+    host.add({"url": "https://a.test/", "every": "1h"})
+    visit(page, host, "watches")
+    field(page, "Select all in this part").check()
+    click(page, "Change…")
+    type_across_a_refresh(page, field(page, "Tags"))
+
+
+def test_so_does_the_search_for_a_selector(page, host, web):
+    web.route("127.0.0.2", "/", '<h1>Kettle</h1><p class="price">£20</p>')
+    visit(page, host, "add")
+    field(page, "URLs").fill(web.url("127.0.0.2"))
+    click(region(page, "Preview"), "Preview")
+    field(page, "Text on the page").fill("£20")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Use .price")).to_be_visible()
+    assert field(page, "Text on the page").evaluate("element => element === document.activeElement")

@@ -1,0 +1,3 @@
+from tests.monitor.conftest import hook
+
+__all__ = ["hook"]

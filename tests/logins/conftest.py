@@ -1,3 +1,0 @@
-from tests.watch.conftest import hook
-
-__all__ = ["hook"]

@@ -1,0 +1,63 @@
+import io
+import json
+
+import pytest
+
+from pilotfish.extract.content.chunks import chunks_of
+from pilotfish.operations.export.formats import export_pages
+from pilotfish.operations.export.selection import Selection
+from tests.operations.export.stored import put_page
+from tests.support import pdfs
+from tests.support.stores import on_both_stores
+
+URL = "http://a.test/"
+GUIDE = "\n\n".join([
+    "Before.", "# The `kiln`", "## [Lighting](http://a.test/l) \\*now\\*", "Light it. " * 30,
+    "```\n# no heading\n\n    x\n```", "### Wood", "Ash.", "## Empty", "## Cooling",
+    "Wait.", "## Cooling", "Again.",
+])  # fmt: skip
+
+
+def test_chunks_end_at_headings_and_know_their_path():
+    assert [(chunk.headings, chunk.markdown[:12]) for chunk in chunks_of(URL, GUIDE, 1000)] == [
+        ((), "Before."),
+        (("The kiln", "Lighting *now*"), "# The `kiln`"),
+        (("The kiln", "Lighting *now*", "Wood"), "### Wood\n\nAs"),
+        (("The kiln", "Empty"), "## Empty"),
+        (("The kiln", "Cooling"), "## Cooling\n\n"),
+        (("The kiln", "Cooling"), "## Cooling\n\n"),
+    ]
+
+
+@pytest.mark.parametrize("size", [1, 7, 50, 200])
+def test_no_chunk_is_too_long_and_nothing_is_lost(size):
+    markdown = f"{GUIDE}\n\n{'窯' * 300} 👩‍🔬 {'x' * 300}"
+    chunks = chunks_of(URL, markdown, size)
+    assert max(len(chunk.markdown) for chunk in chunks) <= size
+    assert "".join("".join(chunk.markdown for chunk in chunks).split()) == "".join(markdown.split())
+    assert len({chunk.id for chunk in chunks}) == len(chunks)
+
+
+def test_an_id_outlasts_changes_to_other_sections():
+    def ids(markdown, url=URL):
+        return [chunk.id for chunk in chunks_of(url, markdown, 100) if "Cooling" in chunk.headings]
+
+    assert ids(GUIDE) == ids(GUIDE.replace("Ash.", "Oak. " * 99 + "\n\n## New\n\nText.")) != []
+    assert set(ids(GUIDE)).isdisjoint(ids(GUIDE, "http://b.test/"))
+
+
+@on_both_stores
+def test_an_export_has_chunks_of_pages_and_pdfs_and_names_what_has_none(fleet):
+    put_page(fleet, URL, "<html lang=en><main><h1>One</h1><p>A<h2>Two</h2><p>B")
+    put_page(fleet, "http://b.test/", pdfs.pdf("Mug", title="Prices"), kind="application/pdf")
+    put_page(fleet, "http://c.test/", pdfs.encrypted(), kind="application/pdf")
+    put_page(fleet, "http://d.test/", status="failed")
+    output, warnings = io.BytesIO(), []
+    export_pages(fleet, Selection(), "jsonl", output, chunks=50, warn=warnings.append)
+    members = ("title", "language", "chunk_index", "headings", "markdown")
+    assert [[json.loads(line)[name] for name in members] for line in output.getvalue().splitlines()] == [
+        [None, "en", 0, ["One"], "# One\n\nA"],
+        [None, "en", 1, ["One", "Two"], "## Two\n\nB"],
+        ["Prices", None, 0, [], "Mug"],
+    ]
+    assert warnings == ["http://c.test/ has no chunks: no markdown: the PDF is encrypted"]

@@ -1,0 +1,45 @@
+import json
+
+import pytest
+
+from pilotfish import Client, InputError, PilotfishError
+from pilotfish.context import Fleet
+from tests.support.stores import location_of, on_both_stores
+
+
+@pytest.fixture
+def fleet(storage):
+    fleet = Fleet(location_of(storage), {})
+    for number in range(3):
+        fleet.queues.send("told", json.dumps({"id": number}))
+    return fleet
+
+
+@on_both_stores
+def test_each_alert_is_given_once_and_in_order(fleet):
+    client = Client(fleet)
+    assert list(client.receive("told")) == [{"id": 0}, {"id": 1}, {"id": 2}]
+    assert list(client.receive("queue:told")) == list(client.receive("never-used")) == []
+
+
+@pytest.mark.parametrize("storage", ["sqlite"], indirect=True)  # Azurite puts it back behind later ones
+def test_an_alert_that_its_reader_did_not_finish_comes_again(fleet):
+    client = Client(fleet)
+    for alert in client.receive("told"):
+        if alert["id"] == 1:
+            break
+    assert list(client.receive("told")) == [{"id": 1}, {"id": 2}]
+
+
+@pytest.mark.parametrize("name", ["targets", "alerts", "crawl-local", "No Queue"])
+def test_only_an_alert_address_can_be_read(fleet, name):
+    with pytest.raises(InputError):
+        Client(fleet).receive(name)
+
+
+def test_another_programs_message_is_kept_and_holds_up_no_alert(fleet):
+    fleet.queues.send("mixed", "plain text")
+    fleet.queues.send("mixed", '{"id": 0}')
+    with pytest.raises(PilotfishError, match="is not an alert"):
+        list(Client(fleet).receive("mixed"))
+    assert list(Client(fleet).receive("mixed")) == [{"id": 0}] and fleet.queues.length("mixed") == 1
