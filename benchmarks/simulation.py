@@ -13,7 +13,7 @@ from statistics import median
 from benchmarks.measure import TrialFailed
 from benchmarks.rounds import new_parser, run_rounds
 from benchmarks.stage import Figures
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.host.azurite import FREE_PORTS, install_azurite, running_azurite
 from pilotfish.fleet.assignment import plan_tick
 from pilotfish.fleet.tick import tick
@@ -114,22 +114,22 @@ def real_tick(domains: int, due: int, instances: int) -> Figures:
         )
         connection = Connection.from_string(azurite.connection_string())
         # An hour's lease, so that no instance dies while Azurite takes the rows.
-        fleet = Fleet(connection, {"PILOTFISH_INSTANCE": names[0], "PILOTFISH_LEASE_SECONDS": "3600"})
+        app = AppContext(connection, {"PILOTFISH_INSTANCE": names[0], "PILOTFISH_LEASE_SECONDS": "3600"})
         for name in names:
-            fleet.queues.create(crawl_queue(name))
-        fleet.registry.rows.write_all(heartbeat(name, TICK, 3600, time.time()) for name in names)
-        tick(fleet)  # the joins are recorded here, and not in the timed tick
+            app.queues.create(crawl_queue(name))
+        app.registry.rows.write_all(heartbeat(name, TICK, 3600, time.time()) for name in names)
+        tick(app)  # the joins are recorded here, and not in the timed tick
         chosen = set(random.Random(1).sample(range(domains), due))
-        fleet.registry.rows.write_all(
+        app.registry.rows.write_all(
             _domain_row(number, names[number % instances], number in chosen) for number in range(domains)
         )
-        fleet.meter.drain()
+        app.meter.drain()
 
         began, cpu_before = time.monotonic(), time.process_time()
-        tick(fleet)
+        tick(app)
         cpu, seconds = time.process_time() - cpu_before, time.monotonic() - began
-        used = fleet.meter.drain()
-        if (sent := sum(_domains_sent(fleet, name) for name in names)) != due:
+        used = app.meter.drain()
+        if (sent := sum(_domains_sent(app, name) for name in names)) != due:
             raise TrialFailed(f"the tick sent {sent:,} domains, not {due:,}")
     return {
         "CPU s/tick": cpu,
@@ -146,9 +146,9 @@ def _domain_row(number: int, owner: str, is_due: bool) -> Write:
     return Write("put", row.key, {**row.values, **has_run, "Due": time.time() if is_due else NEVER})
 
 
-def _domains_sent(fleet: Fleet, instance: str) -> int:
+def _domains_sent(app: AppContext, instance: str) -> int:
     count = 0
-    while messages := fleet.queues.receive(crawl_queue(instance), 32, 600):
+    while messages := app.queues.receive(crawl_queue(instance), 32, 600):
         count += sum(len(CrawlMessage.decode(message.text.encode()).domains) for message in messages)
     return count
 

@@ -8,19 +8,19 @@ from pathlib import Path
 from benchmarks.measure import TrialFailed
 from benchmarks.rounds import new_parser, run_rounds
 from benchmarks.stage import Figures, new_stage
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.http.handlers import Handlers
-from pilotfish.storage.records.watch_index import Card
+from pilotfish.storage.records.watch_index import WatchSummary
 
 
 def run(options: Namespace, domains: int) -> Figures:
     with new_stage(options, 1, 1) as stage:
-        fleet = Fleet(stage.location, {}, local=True, app_folder=Path(stage.folder))
+        app = AppContext(stage.location, {}, local=True, app_folder=Path(stage.folder))
         now = time.time()
         for number in range(domains):  # as each domain's run would write them
             domain = f"shop{number}.example"
-            cards = {
-                f"{item:032x}": Card(
+            watch_summaries = {
+                f"{item:032x}": WatchSummary(
                     f"https://{domain}/products/item-{item}",
                     title=f"Item {item} | Shop {number}",
                     tags=f"prices\ngroup-{item % 20}",
@@ -32,22 +32,22 @@ def run(options: Namespace, domains: int) -> Figures:
                 )
                 for item in range(number, options.watches, domains)
             }
-            fleet.watches.update(domain, {}, cards)
+            app.watches.update(domain, {}, watch_summaries)
 
         figures: Figures = {}
-        warm = Handlers(fleet)
+        warm = Handlers(app)
         requests = {
             "first view": (warm, "", options.watches),
             "search": (warm, "shop0.example/products/item-0", 1),
-            "search on a new VM": (Handlers(fleet), "shop0.example/products/item-0", 1),
+            "search on a new VM": (Handlers(app), "shop0.example/products/item-0", 1),
         }
         for name, (handlers, search, expected) in requests.items():
-            fleet.meter.drain()
+            app.meter.drain()
             started = time.monotonic()
             found = handlers.list_watches(search, "", "", "-last_change", "", 100)["total"]
             figures[f"{name}, ms"] = 1000 * (time.monotonic() - started)
             figures[f"{name}, calls"] = sum(
-                amount for kind, amount in fleet.meter.drain().items() if kind.startswith("calls")
+                amount for kind, amount in app.meter.drain().items() if kind.startswith("calls")
             )
             if found != expected:
                 raise TrialFailed(f"the {name} found {found:,} watches, not {expected:,}")

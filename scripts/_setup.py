@@ -32,10 +32,10 @@ def install(requirements):
     sources = sorted({"pyproject.toml", "requirements.txt", requirements})
     state = f"{ROOT} {sys.version}".encode() + b"".join((ROOT / name).read_bytes() for name in sources)
     digest = hashlib.sha256(state).hexdigest()
-    stamp = VENV / f"{requirements}.installed"
+    crawl_visit = VENV / f"{requirements}.installed"
     VENV.mkdir(exist_ok=True)
     with _lock(VENV / "setup.lock"):
-        if PYTHON.exists() and stamp.exists() and stamp.read_text() == digest:
+        if PYTHON.exists() and crawl_visit.exists() and crawl_visit.read_text() == digest:
             return
         print(f"Installing {requirements} into {VENV} (once)", file=sys.stderr, flush=True)
         pip = [str(PYTHON), "-m", "pip", "--quiet", "--disable-pip-version-check"]
@@ -44,7 +44,7 @@ def install(requirements):
                 [sys.executable, "-m", "venv", str(VENV)], "could not make .venv (Debian needs python3-venv)"
             )
         _step([*pip, "install", "-r", requirements, "-e", "."], "pip could not install the dependencies")
-        stamp.write_text(digest)
+        crawl_visit.write_text(digest)
 
 
 def become_python(arguments):

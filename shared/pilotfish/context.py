@@ -1,4 +1,4 @@
-"""A fleet's shared state, wired together once for each process."""
+"""The settings, storage and stored records that one process works with, wired together once."""
 
 import time
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ from pilotfish.storage.records.watch_index import WatchIndex
 _REPORT_EVERY_SECONDS = 5
 
 
-class Fleet:
+class AppContext:
     def __init__(
         self,
         location: Location,

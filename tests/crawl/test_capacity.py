@@ -60,7 +60,7 @@ def test_long_crawls_from_many_messages_hold_up_no_check(rig, web):
     web.route("watched", "/", "the same")
     rig.add(web.url("watched"), every=5)
     wait_until(lambda: len(web.hits("watched", "/")) >= 3, 20)
-    assert rig.fleet.queues.length("crawl-one") <= 4
+    assert rig.app.queues.length("crawl-one") <= 4
 
 
 def test_a_check_gets_a_slot_while_hanging_crawls_hold_all_that_they_may(idle_rig, web):
@@ -77,13 +77,13 @@ def test_a_check_gets_a_slot_while_hanging_crawls_hold_all_that_they_may(idle_ri
 
 def test_a_full_process_leaves_work_on_the_queue_and_domains_take_turns(idle_rig, web, monkeypatch):
     monkeypatch.setattr(capacity, "most_domains", lambda settings: 2)
-    monkeypatch.setattr(Settings, "slice_seconds", 2)
+    monkeypatch.setattr(Settings, "batch_seconds", 2)
     hosts = [f"d{number}" for number in range(5)]
     idle_rig.add(*(tree(web, host, 100_000) for host in hosts), delay=0.1, blobs="warc")
     idle_rig.start()
     wait_until(lambda: len(web.log) > 10)
     assert len({hit.host for hit in web.log[:10]}) == 2
-    wait_until(lambda: idle_rig.fleet.queues.length("crawl-one") >= 2)
+    wait_until(lambda: idle_rig.app.queues.length("crawl-one") >= 2)
     wait_until(lambda: all(fetched(web, host) for host in hosts))
     assert all(set(fetched(web, host).values()) == {1} for host in hosts)
 
@@ -94,7 +94,7 @@ def test_an_invocation_ends_in_time_and_the_crawl_goes_on_in_another(idle_rig, w
     idle_rig.crawl(tree(web, "a", 30), delay=0.1)
     assert idle_rig.domains()[0].turn >= 3
     assert list(fetched(web).values()) == [1] * 30
-    wait_until(lambda: idle_rig.fleet.queues.length("crawl-one") == 0)
+    wait_until(lambda: idle_rig.app.queues.length("crawl-one") == 0)
     wait_until(
         lambda: not any(thread.name.startswith(("engine", "lease_")) for thread in threading.enumerate())
     )

@@ -21,7 +21,7 @@ from tests.support.stores import on_both_stores
 
 @pytest.fixture
 def store(idle_rig):
-    stores = idle_rig.fleet.store
+    stores = idle_rig.app.store
     return stores.domain("a.test", stores.create_place("a.test"))
 
 
@@ -46,7 +46,7 @@ def test_a_live_lease_cannot_be_taken_and_an_evicted_holder_commits_nothing(stor
 def test_a_checkpoint_of_many_transactions_is_all_or_nothing(idle_rig, store, transactions):
     writes = [Write("put", f"{number:04d}", {"Data": b"x"}) for number in range(250)]
     with FaultProxy(idle_rig.storage) as proxy:
-        cut_off = idle_rig.new_fleet("one", proxy.connection).store.domain("a.test", store.place)
+        cut_off = idle_rig.new_app("one", proxy.connection).store.domain("a.test", store.place)
         lease = Lease(cut_off.rows, "one", 0)
         allowed = len(proxy.log) + transactions - 1
         proxy.rule = lambda call: Fail(400, "Cut") if len(proxy.log) > allowed else None
@@ -67,7 +67,7 @@ def test_the_frontier_is_first_in_first_out_across_checkpoints_and_cold_starts(i
     chance, model, numbers = random.Random(1), deque(), iter(range(10**6))
     for _ in range(6):
         lease = Lease(store.rows, "one", 60)
-        state = DomainState(store, lease.rows, lease.state, idle_rig.fleet.settings)
+        state = DomainState(store, lease.rows, lease.state, idle_rig.app.settings)
         crawl = state.crawls.get("c") or Crawl("c")
         state.crawls.save(crawl)
         for step in range(6):
@@ -92,9 +92,9 @@ def test_a_reader_sees_the_whole_of_a_checkpoint_that_was_cut_short(idle_rig):
     idle_rig.add(*urls)
     store = idle_rig.store(urls[0])
     with FaultProxy(idle_rig.storage) as proxy:
-        cut_off = idle_rig.new_fleet("one", proxy.connection).store.domain("a.test", store.place)
+        cut_off = idle_rig.new_app("one", proxy.connection).store.domain("a.test", store.place)
         lease = Lease(cut_off.rows, "one", 60)
-        state = DomainState(cut_off, lease.rows, lease.state, idle_rig.fleet.settings)
+        state = DomainState(cut_off, lease.rows, lease.state, idle_rig.app.settings)
         DomainTargets(state).read_inbox(lease.rows, 0)
         proxy.rule = lambda call: Fail(400, "Cut") if b"~crawls-" in call.body else None
         with pytest.raises(StorageError):
@@ -102,6 +102,6 @@ def test_a_reader_sees_the_whole_of_a_checkpoint_that_was_cut_short(idle_rig):
 
     keys = [row.key for row in working_rows(store.rows)]
     assert {key.split("-")[0] for key in keys} >= {"~targets", "~redo"} and "~crawls-00000000" not in keys
-    view = DomainView.of(idle_rig.fleet, "a.test")
+    view = DomainView.of(idle_rig.app, "a.test")
     assert [view.describe(target)["url"] for target in view.targets()] == urls
     assert sorted(row.url for row in view.pages()) == sorted(urls)

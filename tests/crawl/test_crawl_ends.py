@@ -16,7 +16,7 @@ def alerts(web):
 
 @on_both_stores
 def test_one_alert_comes_when_every_domain_that_an_add_reaches_has_ended(rig, web):
-    client, release = Client(rig.fleet), threading.Event()
+    client, release = Client(rig.app), threading.Event()
     web.route("hook", "/", Reply(status=204))
     web.route("b", "/", links(web.url("far.b.localhost")))
     web.route("far.b.localhost", "/", lambda hit: release.wait(30) and links("/missing"))
@@ -32,7 +32,7 @@ def test_one_alert_comes_when_every_domain_that_an_add_reaches_has_ended(rig, we
     release.set()
     counts = client.wait(timeout=60)
     assert (counts["domains"], counts["visited"], counts["failed"], counts["redirected"]) == (5, 8, 1, 1)
-    wait_until(lambda: alerts(web) and rig.fleet.registry.control().finishing is None)
+    wait_until(lambda: alerts(web) and rig.app.registry.control().finishing is None)
     assert [(each["type"], each["fields"]) for each in alerts(web)] == [("crawl_finished", counts)]
     assert "hook" not in json.dumps(client.status()["domains"])
 
@@ -42,7 +42,7 @@ def test_one_alert_comes_when_every_domain_that_an_add_reaches_has_ended(rig, we
 
 
 def test_a_paused_crawl_has_not_ended_and_each_pass_on_a_schedule_ends(idle_rig, web):
-    rig, client, url = idle_rig, Client(idle_rig.fleet), tree(web, "a", 3)
+    rig, client, url = idle_rig, Client(idle_rig.app), tree(web, "a", 3)
     rig.settings["lease_seconds"] = 3  # a domain that is never at rest is announced after a lease
     web.route("hook", "/", Reply(status=204))
     client.add(url, delay=0, depth=2, every="1s", on_finish=[web.url("hook")])

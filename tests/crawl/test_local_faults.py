@@ -83,7 +83,7 @@ def test_no_socket_costs_neither_the_page_nor_the_proxy(rig, web, hook, sockets,
         rig.add(web.url("a"), notify=hook.url, **{"every": "5m"} if is_watched else {"depth": 1})
         wait_until(lambda: sockets.refusals > 2 * MAX_ATTEMPTS)
         wait_for_note(rig, "out of open files")
-        assert rig.row(web.url("a")) is None and not rig.fleet.proxies.read().resting
+        assert rig.row(web.url("a")) is None and not rig.app.proxies.read().resting
         assert "local_fault" in caplog.text and "out of open files" in caplog.text
         sockets.refused = lambda: False
         rig.wait_until_done()

@@ -54,11 +54,11 @@ def test_raising_a_cap_or_the_depth_continues_the_pass(rig, web):
     rig.crawl(url, depth=1, max_pages=10, concurrency=8)
     assert set(fetched(web)) == {"/", "/1", "/2", "/3"}
     assert rig.story(url + "4")["reason"] == "deeper than --depth"
-    assert len(list(DomainView.of(rig.fleet, "a.localhost").pages())) == 4
+    assert len(list(DomainView.of(rig.app, "a.localhost").pages())) == 4
 
     rig.crawl(url, depth=3, concurrency=8)
     assert len(fetched(web)) == 10 and rig.domain_status(url)["capped"]
-    waiting = [row for row in DomainView.of(rig.fleet, "a.localhost").pages() if row.status == "new"]
+    waiting = [row for row in DomainView.of(rig.app, "a.localhost").pages() if row.status == "new"]
     assert len(waiting) == 21 and "--max-pages" in rig.story(waiting[0].url)["reason"]
 
     rig.crawl(url, max_pages=1000)
@@ -86,7 +86,7 @@ def test_a_page_first_met_by_a_long_way_is_still_followed_to_the_full_depth(rig,
 def test_targets_with_different_rules_share_their_fetches(rig, web):
     url = tree(web, "a", 40)
     targets = [{"url": url, "depth": 2}, {"url": url + "1"}, {"url": url + "2", "depth": 0}]
-    add_targets(rig.fleet, [validate_target({**target, "delay": 0}) for target in targets])
+    add_targets(rig.app, [validate_target({**target, "delay": 0}) for target in targets])
     rig.wait_until_done()
     assert len(fetched(web)) == 40 and set(fetched(web).values()) == {1}
 
@@ -140,7 +140,7 @@ def test_changing_the_patterns_finds_what_they_had_kept_out(rig, web):
 def test_a_redelivered_add_does_not_revisit(rig, web):
     target = validate_target({"url": tree(web, "a", 4), "delay": 0})
     for _ in range(2):
-        add_targets(rig.fleet, [target], request="the-same-message")
+        add_targets(rig.app, [target], request="the-same-message")
         rig.wait_until_done()
     assert len(fetched(web)) == 4 and set(fetched(web).values()) == {1}
 
@@ -149,17 +149,17 @@ def test_pause_resume_and_remove(rig, web):
     url = tree(web, "a", 400)
     rig.add(url, delay=0.03)
     wait_until(lambda: len(fetched(web)) > 5)
-    manage(rig.fleet, "pause", url)
+    manage(rig.app, "pause", url)
     rig.wait_until_done()
     at_pause = len(fetched(web))
     rig.wait_for_ticks()
-    assert len(fetched(web)) == at_pause < 400 and next(list_targets(rig.fleet))["paused"]
+    assert len(fetched(web)) == at_pause < 400 and next(list_targets(rig.app))["paused"]
 
-    manage(rig.fleet, "resume", "a.localhost")
+    manage(rig.app, "resume", "a.localhost")
     wait_until(lambda: len(fetched(web)) > at_pause + 5)
-    manage(rig.fleet, "remove", url)
+    manage(rig.app, "remove", url)
     rig.wait_until_done()
-    assert list(list_targets(rig.fleet)) == []
+    assert list(list_targets(rig.app)) == []
     assert len(rig.rows(url)) == len(fetched(web)) < 400 and set(fetched(web).values()) == {1}
     assert list(rig.store(url).rows.range("~~", "~~~")) == []
 
@@ -169,7 +169,7 @@ def test_a_domain_purged_in_mid_crawl_starts_afresh(rig, web):
     url = tree(web, "a", 60)
     rig.add(url, delay=0.05)
     wait_until(lambda: len(fetched(web)) > 5)
-    purge(rig.fleet, "a.localhost")
+    purge(rig.app, "a.localhost")
     assert rig.domains() == []
     rig.crawl(url)
     rows = rig.rows(url).values()
@@ -196,13 +196,13 @@ def test_it_stops_before_azurite_is_full(idle_rig, web):
     wait_until(lambda: idle_rig.holdings() == {"": 1} and not idle_rig.domains()[0].busy_until)
     wait_until(lambda: web.open_connections == 0)
     assert 50 <= len(fetched(web)) < 2000
-    assert "Move to the built-in store" in fleet_status(idle_rig.new_fleet("user"))["warnings"][0]
+    assert "Move to the built-in store" in fleet_status(idle_rig.new_app("user"))["warnings"][0]
 
 
 def test_adding_a_paused_target_again_fetches_it(idle_rig, web):
     url = tree(web, "a", 4)
     idle_rig.add(url)
-    manage(idle_rig.fleet, "pause", url)
+    manage(idle_rig.app, "pause", url)
     idle_rig.start()
     idle_rig.wait_until_done()
     assert web.log == []
@@ -221,11 +221,11 @@ def test_one_of_two_targets_with_the_same_rules_can_be_stopped(rig, web, verb):
     docs, blog = web.url("a", "/docs/0"), web.url("a", "/blog/0")
     rig.add(docs, blog, delay=0.1)
     wait_until(lambda: len(fetched(web)) > 4)
-    manage(rig.fleet, verb, blog)
+    manage(rig.app, verb, blog)
     rig.wait_until_done()
     assert "/docs/24" in fetched(web) and "/blog/24" not in fetched(web) and set(fetched(web).values()) == {1}
     if verb == "pause":
-        manage(rig.fleet, "resume", blog)
+        manage(rig.app, "resume", blog)
         rig.wait_until_done()
         assert "/blog/24" in fetched(web)
 

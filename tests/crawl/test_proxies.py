@@ -95,12 +95,12 @@ def test_with_no_healthy_proxy_work_waits_and_says_why(rig, web):
     rig.add(url)
     wait_until(lambda: "no healthy proxy" in (rig.domain_status(url)["note"] or ""))
     assert "407" in rig.status()["proxies"][0]["reason"]
-    rig.fleet.proxies.remove(rig.fleet.proxies.read().proxies)
+    rig.app.proxies.remove(rig.app.proxies.read().proxies)
     wait_until(lambda: "list is empty" in (rig.domain_status(url)["note"] or ""))
     rig.add(tree(web, "b", 1), direct=True)
     wait_until(lambda: fetched(web, "b"))
     assert web.hits("a") == []
-    rig.fleet.proxies.turn_off()
+    rig.app.proxies.turn_off()
     rig.wait_until_done()
     assert statuses(rig, url) == {"visited": 4}
 

@@ -16,7 +16,7 @@ def test_a_link_to_a_new_domain_lands_in_that_domains_table(rig, web):
     assert rig.row(web.url("b", "/1")).father_url == web.url("a")
     assert rig.store(web.url("a")).place.table != rig.store(web.url("b")).place.table
     assert (fetched(web, "a"), fetched(web, "b")) == ({"/": 1, "/back": 1}, {"/1": 1, "/2": 1})
-    assert [target["url"] for target in list_targets(rig.fleet)] == [web.url("a")]
+    assert [target["url"] for target in list_targets(rig.app)] == [web.url("a")]
     rig.crawl(web.url("a"))
     assert (fetched(web, "a"), fetched(web, "b")) == ({"/": 2, "/back": 2}, {"/1": 2, "/2": 2})
 
@@ -54,7 +54,7 @@ def test_removing_a_wide_crawl_stops_it_everywhere(rig, web):
     web.route("a", "/", links(tree(web, "b", 5000)))
     rig.add(web.url("a"), scope="any", delay=0.02)
     wait_until(lambda: len(fetched(web, "b")) > 5)
-    manage(rig.fleet, "remove", web.url("a"))
+    manage(rig.app, "remove", web.url("a"))
     rig.wait_until_done()
     at_removal = len(web.log)
     rig.wait_for_ticks()

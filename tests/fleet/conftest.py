@@ -7,7 +7,7 @@ from pilotfish.storage.names import place_for
 from pilotfish.storage.records.crawl_messages import CrawlMessage, crawl_queue
 from pilotfish.storage.records.registry import domain_key, new_domain, served
 from pilotfish.storage.tables import Write
-from tests.storage.conftest import faults, fleet_on, short_retries
+from tests.storage.conftest import app_on, faults, short_retries
 
 __all__ = ["faults", "short_retries"]
 
@@ -40,11 +40,11 @@ class Instances:
     def __init__(self, storage, clock):
         self._storage, self._clock, self._fleets = storage, clock, {}
         self.settings = {}
-        self.user = fleet_on(storage)
+        self.user = app_on(storage)
 
     def __getitem__(self, name):
         if name not in self._fleets:
-            self._fleets[name] = fleet_on(self._storage, instance=name, **self.settings)
+            self._fleets[name] = app_on(self._storage, instance=name, **self.settings)
         return self._fleets[name]
 
     def tick(self, names):

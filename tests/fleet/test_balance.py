@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from pilotfish.fleet.assignment import check_deal, deal
+from pilotfish.fleet.assignment import check_assignment, deal
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.storage.records.registry import Domain
 
@@ -91,4 +91,4 @@ def test_the_load_of_targets_stays_even_through_joins_and_deaths():
 def test_a_deal_without_exactly_one_owner_for_each_is_refused(hands):
     domains = [Domain("one"), Domain("two")]
     with pytest.raises(PilotfishError, match="exactly one owner"):
-        check_deal(domains, {name: [domains[at] for at in hand] for name, hand in hands.items()})
+        check_assignment(domains, {name: [domains[at] for at in hand] for name, hand in hands.items()})

@@ -12,7 +12,7 @@ from pilotfish.storage.records.lease import Lease
 from pilotfish.storage.records.pages import PageRow, Version
 from pilotfish.storage.tables import Write
 from tests.fleet.conftest import LEASE
-from tests.storage.conftest import fleet_on
+from tests.storage.conftest import app_on
 from tests.support.fault_proxy import Fail
 from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until
@@ -23,9 +23,9 @@ DAY = 86400
 class Site:
     """A registered domain, whose blobs and rows the test writes as a run would."""
 
-    def __init__(self, fleet, name="a.test"):
-        fleet.inboxes.post({name: [{}]})
-        self.fleet, self.store = fleet, fleet.domain_store(name)
+    def __init__(self, app, name="a.test"):
+        app.inboxes.post({name: [{}]})
+        self.app, self.store = app, app.domain_store(name)
 
     def claim(self):
         return Lease(self.store.rows, "holder", LEASE)
@@ -41,8 +41,8 @@ class Site:
 
     def end_run(self, lease, *writes):
         lease.commit({}, writes, release=True)
-        domain = self.fleet.registry.domain(self.store.domain)
-        self.fleet.registry.rows.write(Write("amend", domain.key, {"Turn": domain.turn + 1}))
+        domain = self.app.registry.domain(self.store.domain)
+        self.app.registry.rows.write(Write("amend", domain.key, {"Turn": domain.turn + 1}))
 
     def blobs(self):
         names, marker = self.store.account.blobs.names(self.store.place.container, "", 1000)
@@ -54,29 +54,29 @@ def version(blob, **more):
     return Version(time.time(), "hash", "text/html", 4, blob, **more)
 
 
-def step(fleet):
+def step(app):
     """On a new VM each time."""
-    Collector(fleet).step(fleet.registry.control().collector)
-    return fleet.registry.control().collector.get("Next")
+    Collector(app).step(app.registry.control().collector)
+    return app.registry.control().collector.get("Next")
 
 
 @pytest.fixture
-def fleet(storage, clock):
-    fleet = fleet_on(storage)
-    step(fleet)
-    return fleet
+def app(storage, clock):
+    app = app_on(storage)
+    step(app)
+    return app
 
 
 @pytest.fixture
-def site(fleet):
-    return Site(fleet)
+def site(app):
+    return Site(app)
 
 
 @pytest.fixture
-def collect(fleet, clock):
+def collect(app, clock):
     def a_round(after=DAY):
         clock.skip(after)
-        assert not step(fleet)
+        assert not step(app)
 
     return a_round
 
@@ -152,11 +152,11 @@ def test_a_staged_checkpoint_keeps_its_blobs_until_a_successor_has_applied_it(
 
 
 def test_a_long_scan_resumes_on_another_vm_and_spares_what_is_written_behind_it(
-    fleet, site, clock, faults, monkeypatch
+    app, site, clock, faults, monkeypatch
 ):
     monkeypatch.setattr("pilotfish.fleet.orphans.ROWS_PER_STEP", 2)
     monkeypatch.setattr("pilotfish.fleet.orphans.BLOBS_PER_STEP", 2)
-    other, lease = Site(fleet, "b.test"), site.claim()
+    other, lease = Site(app, "b.test"), site.claim()
     kept = [site.upload() for _ in range(5)]
     for each in (site, site, other):
         each.upload()
@@ -164,21 +164,21 @@ def test_a_long_scan_resumes_on_another_vm_and_spares_what_is_written_behind_it(
     other.end_run(other.claim())
     clock.skip(DAY)
     faults.rule = lambda call: clock.skip(20)  # so each tick has time for one step
-    assert step(fleet)
+    assert step(app)
     assert PROGRESS_BLOB in site.blobs()
     lease = site.claim()
     kept.append(site.upload())
     site.end_run(lease, site.row(0, version(kept[-1])))
-    assert next(ticks for ticks in range(20) if not step(fleet)) > 5
+    assert next(ticks for ticks in range(20) if not step(app)) > 5
     assert (site.blobs(), other.blobs()) == (set(kept), set())
 
 
-def test_nothing_is_read_between_rounds_nor_of_a_domain_that_has_not_run(fleet, site, collect, faults):
+def test_nothing_is_read_between_rounds_nor_of_a_domain_that_has_not_run(app, site, collect, faults):
     site.end_run(site.claim())
     collect()
-    round_row = fleet.registry.control().collector
+    round_row = app.registry.control().collector
     faults.log.clear()
-    Collector(fleet).step(round_row)
+    Collector(app).step(round_row)
     assert not faults.log
     collect()
     assert not [call for call in faults.log if "Pilotfish" not in call.path]
@@ -199,8 +199,8 @@ def test_an_orphan_that_was_too_young_goes_in_the_next_round(site, collect, cloc
     assert not site.blobs()
 
 
-def test_a_domain_whose_rows_cannot_be_read_loses_nothing_and_holds_up_no_other(fleet, site, collect, freed):
-    other, kept = Site(fleet, "b.test"), site.upload()
+def test_a_domain_whose_rows_cannot_be_read_loses_nothing_and_holds_up_no_other(app, site, collect, freed):
+    other, kept = Site(app, "b.test"), site.upload()
     site.end_run(site.claim(), Write("put", "1", {"Format": 99}))
     other.upload()
     other.end_run(other.claim())
@@ -212,14 +212,14 @@ def test_a_domain_whose_rows_cannot_be_read_loses_nothing_and_holds_up_no_other(
     ]
 
 
-def test_given_up_alerts_are_shown_for_30_days(fleet, collect, freed):
-    waiting = fleet.alerts.waiting
+def test_given_up_alerts_are_shown_for_30_days(app, collect, freed):
+    waiting = app.alerts.waiting
     waiting.write_all(
         Write("put", key, {"Address": "x"}) for key in ("given-up-1", "given-up-2", "0-waiting")
     )
     collect(after=100 * DAY)
     collect(after=29 * DAY)
-    assert [each["count"] for each in fleet.alerts.undelivered([])] == [2]
+    assert [each["count"] for each in app.alerts.undelivered([])] == [2]
     collect()
     assert [row.key for row in waiting.range("0", "~")] == ["0-waiting"]
     assert freed() == [{"event": "collected", "given_up_alerts": 2}]

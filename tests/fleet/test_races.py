@@ -12,7 +12,7 @@ from pilotfish.storage.records.inbox import INBOX_PREFIX
 from pilotfish.storage.records.registry import domain_key
 from pilotfish.storage.values import unpack
 from tests.fleet.conftest import LEASE, TICK, listed
-from tests.storage.conftest import first, fleet_on, is_write
+from tests.storage.conftest import app_on, first, is_write
 from tests.support.fault_proxy import EmptyPage, Fail, Hold, LoseReply
 from tests.support.waiting import wait_until
 
@@ -35,8 +35,8 @@ def held(faults, task, marker, skip=0):
         running.result()
 
 
-def inbox(fleet, domain):
-    rows = fleet.domain_store(domain).rows.starting_with(INBOX_PREFIX)
+def inbox(app, domain):
+    rows = app.domain_store(domain).rows.starting_with(INBOX_PREFIX)
     return [command for row in rows for command in unpack("Commands", row)]
 
 
@@ -111,7 +111,7 @@ def test_added_domains_are_placed_evenly_and_woken_without_a_tick(instances, fau
     instances.tick("abc")
     batches = [{f"{adder}{number}.test": [{"n": number}] for number in range(3)} for adder in "wxyz"]
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda mail: fleet_on(faults.connection).inboxes.post(mail), batches))
+        list(pool.map(lambda mail: app_on(faults.connection).inboxes.post(mail), batches))
     assert instances.counts() == {"a": 4, "b": 4, "c": 4}
     owners = instances.owners()
     assert {domain: name for name in "abc" for domain in listed(instances.serve(name))} == owners
@@ -122,7 +122,7 @@ def test_added_domains_are_placed_evenly_and_woken_without_a_tick(instances, fau
 def test_racing_adds_of_one_domain_all_reach_its_inbox(instances, faults):
     faults.rule = first(LoseReply(500), lambda call: b'"Counts"' in call.body)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda at: fleet_on(faults.connection).inboxes.post({"a.test": [{"n": at}]}), range(4)))
+        list(pool.map(lambda at: app_on(faults.connection).inboxes.post({"a.test": [{"n": at}]}), range(4)))
     assert sorted(command["n"] for command in inbox(instances.user, "a.test")) == [0, 1, 2, 3]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.fleet.membership import FORGET_AFTER_LEASES
 from pilotfish.fleet.tick import leave, tick
 from pilotfish.storage.records.registry import served
@@ -129,9 +129,9 @@ def test_an_unserved_queue_loses_its_domains_and_regains_them_by_a_probe(instanc
 
 @pytest.mark.parametrize(("local", "patience"), [(True, LEASE), (False, LEASE + 120)])
 def test_only_a_functions_host_is_given_time_to_wake(storage, local, patience):
-    fleet = Fleet(location_of(storage), {"PILOTFISH_LEASE_SECONDS": str(LEASE)}, local=local)
-    tick(fleet)
-    (instance,) = fleet.registry.control().instances.values()
+    app = AppContext(location_of(storage), {"PILOTFISH_LEASE_SECONDS": str(LEASE)}, local=local)
+    tick(app)
+    (instance,) = app.registry.control().instances.values()
     instance = replace(instance, asked_at=1000, alive_until=math.inf)
     assert [instance.state(1000 + patience + late) for late in (0, 1)] == ["alive", "deaf"]
 

@@ -8,7 +8,7 @@ from pilotfish.lists.targets import read_target_list
 from pilotfish.model.settings import TargetSettings
 from pilotfish.model.validate import validate_settings, validate_target
 from pilotfish.runtime.errors import InputError
-from pilotfish.storage.records.targets import Terms
+from pilotfish.storage.records.targets import TargetSpec
 from pilotfish.urls.url import parse_address, parse_url
 
 URL = "https://a.test/find"
@@ -20,7 +20,7 @@ def target(**settings):
 
 def sent(environ=None, **settings):
     given = target(**settings)
-    return outgoing(given.url, Terms(TargetSettings.from_given(given.given), given.url), environ or {})
+    return outgoing(given.url, TargetSpec(TargetSettings.from_given(given.given), given.url), environ or {})
 
 
 def test_the_method_and_body_say_which_page_it_is():

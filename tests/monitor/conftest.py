@@ -36,7 +36,7 @@ def check(rig, web):
     def check(reply, **settings):
         web.route("a", "/", reply)
         rig.crawl(web.url("a"), every="1d", **settings)
-        wait_until(lambda: not rig.fleet.registry.control().channels)
+        wait_until(lambda: not rig.app.registry.control().channels)
 
     return check
 
@@ -47,6 +47,6 @@ def recheck(idle_rig, web):
 
     def recheck(**settings):
         idle_rig.crawl(web.url("a"), **{"every": "1d"} | settings)
-        wait_until(lambda: not idle_rig.fleet.registry.control().channels)
+        wait_until(lambda: not idle_rig.app.registry.control().channels)
 
     return recheck

@@ -24,7 +24,7 @@ def test_it_gives_the_alerts_that_were_sent_and_changes_nothing(idle_rig, web, h
         rig.crawl(url, every="1d", notify=hook.url, blobs="warc")
     hook.wait_for(5)
     instance.close()
-    before, client = (rig.row(url), rig.blobs(url), len(web.hits())), Client(rig.fleet)
+    before, client = (rig.row(url), rig.blobs(url), len(web.hits())), Client(rig.app)
 
     replayed = [alert for version in client.backtest(url)["versions"] for alert in version["alerts"]]
     assert [alert | {"id": ""} for alert in replayed] == [alert | {"id": ""} for alert in hook.alerts]
@@ -42,15 +42,15 @@ def test_it_gives_the_alerts_that_were_sent_and_changes_nothing(idle_rig, web, h
         cli.write("shop.toml", TEMPLATE)
         shown = cli("backtest", url, "--template", "shop.toml", "--when", "price fell by 10%").stdout
     assert "- price: 95\n   + price: 80" in shown and "1 alert from 6 versions." in shown
-    with HttpHost(rig.fleet) as host:
+    with HttpHost(rig.app) as host:
         body = {"url": url, "ignore": [r"Day \d"], "when": ["contains 80"]}
         reply = host.call("POST", "page/backtest", data=json.dumps(body))
     assert reply.status_code == 200 and alerting(reply.json()) == [4]
-    assert (rig.row(url), rig.blobs(url), len(web.hits())) == before and not rig.fleet.templates.stored(0)
+    assert (rig.row(url), rig.blobs(url), len(web.hits())) == before and not rig.app.templates.stored(0)
 
 
 def test_a_feed_whose_first_versions_are_gone(rig, web, check):
     for newest in range(1, 5):
         check(feed(*range(newest, 0, -1)), history=3)
-    report = Client(rig.fleet).backtest(web.url("a"), when=["contains Post 4", "contains Post 2"])
+    report = Client(rig.app).backtest(web.url("a"), when=["contains Post 4", "contains Post 2"])
     assert alerting(report) == [4] and any("before 2 are no longer kept" in note for note in report["notes"])

@@ -45,7 +45,7 @@ def test_an_undeclared_charset(rig, web, hook, check):
     ids=["struck out", "list price"],
 )
 def test_a_price(rig, web, hook, check, source, body, fields, digest):
-    rig.fleet.templates.save("shop", f'fields.price = {{{source}, type="price"}}'.encode())
+    rig.app.templates.save("shop", f'fields.price = {{{source}, type="price"}}'.encode())
     check(body, notify=hook.url, template="shop")
     plant(rig, web.url("a"), CompareHash=digest, Fields=fields)
     assert rig.row(web.url("a")).current.fields["price"] > 36

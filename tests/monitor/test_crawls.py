@@ -70,14 +70,14 @@ def test_a_python_template_adds_urls_rows_blobs_and_fields(rig, web):
 @on_both_stores
 def test_reextract_mends_fields_and_reports_the_drop_that_a_redesign_hid(rig, web, hook, check):
     def template(css):
-        rig.fleet.templates.save("shop", f'[fields.price]\ncss = "{css}"\ntype = "number"'.encode())
+        rig.app.templates.save("shop", f'[fields.price]\ncss = "{css}"\ntype = "number"'.encode())
 
     template(".old")
     check("<p class=old>100", notify=hook.url, template="shop")
     check("<p class=new>80")
     template(".new")
     requests = len(web.hits("a"))
-    assert reextract(rig.fleet, "a.localhost") == {"pages": 1, "changed": 1, "failed": 0}
+    assert reextract(rig.app, "a.localhost") == {"pages": 1, "changed": 1, "failed": 0}
     assert hook.wait_for(2)["fields"] == {"price": 80} and len(web.hits("a")) == requests
     check("<p class=new>80")
     assert hook.types == ["target_failing", "page_changed", "target_recovered"]
@@ -116,7 +116,7 @@ def test_a_selector_that_never_matched_a_page_gives_no_warning(rig, web):
 
 
 def test_a_template_reads_a_page_that_another_crawl_fetched_first(idle_rig, web):
-    idle_rig.fleet.templates.save("titles", b'[fields.name]\ncss = "p"')
+    idle_rig.app.templates.save("titles", b'[fields.name]\ncss = "p"')
     web.route("a", "/", links("/p"))
     web.route("a", "/shop", Reply(links("/p"), delay=0.5))
     web.route("a", "/p", "<p>kettle")

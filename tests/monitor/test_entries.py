@@ -5,7 +5,7 @@ import pytest
 from pilotfish.extract.page import Page
 from pilotfish.model.settings import TargetSettings
 from pilotfish.monitor.changes import entry_alerts, remember_entries
-from pilotfish.monitor.rules import Reading
+from pilotfish.monitor.rules import ComparisonRules
 from pilotfish.storage.records.pages import PageRow
 from tests.extract.pages import URL
 
@@ -38,10 +38,10 @@ def trees(names, key="{}", link="{}", text="On {}"):
 
 
 def announced(*bodies, content_type="application/xml", when=()):
-    row, reading = PageRow("0", URL, URL), Reading(None, TargetSettings(), URL, compares=True)
+    row, comparison = PageRow("0", URL, URL), ComparisonRules(None, TargetSettings(), URL, compares=True)
     old, alerts = None, []
     for body in bodies:
-        new = reading.read(Page(URL, body.encode(), content_type))
+        new = comparison.read(Page(URL, body.encode(), content_type))
         alerts += entry_alerts(row, old, new.entries, when, 0) if old else []
         remember_entries(row, new.entries or ())
         old = new

@@ -35,14 +35,14 @@ def test_numbers_and_diffs_outlast_the_cap_and_the_selector(rig, web, check):
     assert diffs(rig, web).keys() == {4, 6} and diffs(rig, web)[6].endswith(
         "+ Line 99 of a long list of names"
     )
-    assert page_body(rig.fleet, web.url("a"), 4)[0].decode().endswith("£25")
+    assert page_body(rig.app, web.url("a"), 4)[0].decode().endswith("£25")
     for number, reason in (
         (1, "no longer kept"),
         (5, "no longer kept"),
         (7, "^the page has versions 4 to 6"),
     ):
         with pytest.raises(NotFoundError, match=reason):
-            page_body(rig.fleet, web.url("a"), number)
+            page_body(rig.app, web.url("a"), number)
     check("<h1>Pot</h1>", history=1)
     assert rig.blobs(web.url("a")) == set(rig.row(web.url("a")).current.own_blobs())
 
@@ -88,7 +88,7 @@ def test_a_binary_file_is_compared_whole_under_a_selector(rig, web, hook, check)
 
     check(pdf(1), select=".price", notify=hook.url)
     row, store = rig.row(web.url("a")), rig.store(web.url("a"))
-    row.reading, row.compare_hash, row.current.problem = "", "", "selector matches nothing"  # as 0.1.0 did
+    row.rules_hash, row.compare_hash, row.current.problem = "", "", "selector matches nothing"  # as 0.1.0 did
     store.rows.write(row.to_write(store.domain, store.place))
     for number in (1, 2, 3):
         check(pdf(number))
@@ -120,13 +120,13 @@ def test_a_paused_watch_hears_of_what_another_crawl_fetched(rig, web, hook, page
     web.route("a", "/", '<a href="/page">link</a>')
     serve(0)
     rig.crawl(url, every="1d", notify=hook.url, when=when, history=1)
-    manage(rig.fleet, "pause", url)
+    manage(rig.app, "pause", url)
     for number in range(1, len(pages)):
         serve(number)
         rig.crawl(web.url("a"))
     assert hook.alerts == [] and rig.row(url).current.number == len(pages)
-    manage(rig.fleet, "resume", url)
+    manage(rig.app, "resume", url)
     for _ in range(2):
         rig.crawl(url)
-    wait_until(lambda: not rig.fleet.registry.control().channels)
+    wait_until(lambda: not rig.app.registry.control().channels)
     assert [alert["diff"] or alert["title"] for alert in hook.alerts] == expected

@@ -22,13 +22,13 @@ def test_a_new_label_fetches_nothing_and_reaches_the_next_alert(rig, web, hook):
     for name, url in (("Watch", watch), ("Moved", moved), ("Crawl", crawls[0])):
         rig.crawl(url, name=name, tags=name.lower())
     assert fetched(web) == before
-    assert len({target.crawl for target in DomainView.of(rig.fleet, "c.localhost").targets()}) == 1
+    assert len({target.crawl for target in DomainView.of(rig.app, "c.localhost").targets()}) == 1
 
     serve("new")
     rig.add(watch, name="Watch")  # the name that it has, so this is a plain revisit
     rig.crawl(moved, *crawls)
     hook.wait_for(3)
-    events = [event for event in rig.fleet.events.recent(20) if event["type"] == "page_changed"]
+    events = [event for event in rig.app.events.recent(20) if event["type"] == "page_changed"]
     for told in (hook.alerts, events):
         assert {each["url"]: (each["name"], each["tags"], each["diff"]) for each in told} == {
             url: (name, [name.lower()], "- old\n+ new")

@@ -21,7 +21,7 @@ from tests.support.web import Reply
 
 
 def problem(rig):
-    return next(list_targets(rig.fleet))["problem"]
+    return next(list_targets(rig.app))["problem"]
 
 
 def test_a_shuffled_listing_gives_one_alert_for_each_real_change(rig, web, hook, recheck, storage):
@@ -46,7 +46,7 @@ def test_a_shuffled_listing_gives_one_alert_for_each_real_change(rig, web, hook,
     (embed,) = discord_message([Alert(**words, at=0)])[0]["embeds"]
     assert embed["title"] == "Item changed: Pot k1" and "- price: 101\n+ price: 50" in embed["description"]
 
-    client = Client(rig.fleet)
+    client = Client(rig.app)
     assert {item["key"]: item["fields"]["price"] for item in client.items(shop.url)} == shop.prices
     for when, keys in (([], ["k1", "k2", "new"]), (["price fell by 10%"], ["k1"])):
         versions = client.backtest(shop.url, when=when)["versions"]
@@ -62,7 +62,7 @@ def test_a_shuffled_listing_gives_one_alert_for_each_real_change(rig, web, hook,
     )
     assert later == [("k1", "changed", "50.0"), ("k2", "gone", "102.0")]
     assert "3 items" in shown and "/?page=2" in shown and "Pot k" in shown
-    with HttpHost(rig.fleet) as host:
+    with HttpHost(rig.app) as host:
         assert [item for part in host.parts("items", url=shop.url, limit=4) for item in part] == records
         answers = {
             "Items": host.get("items", url=shop.url, status="gone"),
@@ -116,7 +116,7 @@ def test_conditions_apply_to_each_item_and_a_new_template_is_no_change(rig, web,
         recheck()
     assert told(hook) == [("item_added", "cheap"), ("item_changed", "k0")]
 
-    rig.fleet.templates.save("shop", TEMPLATE.replace(b'"h2"', b'"a"') + b'cost = ".price"')
+    rig.app.templates.save("shop", TEMPLATE.replace(b'"h2"', b'"a"') + b'cost = ".price"')
     shop.prices["k4"] = 7
     recheck(when=[])
     assert [(alert["key"], alert["diff"]) for alert in hook.alerts[2:]] == [
@@ -124,7 +124,7 @@ def test_conditions_apply_to_each_item_and_a_new_template_is_no_change(rig, web,
     ]
 
 
-CARD = "<li class=card data-sku=k1><h2>Pot</h2><a href=/p>See</a><b class=price>£1</b>"
+WATCH_SUMMARY = "<li class=card data-sku=k1><h2>Pot</h2><a href=/p>See</a><b class=price>£1</b>"
 
 
 @pytest.mark.parametrize(
@@ -132,11 +132,11 @@ CARD = "<li class=card data-sku=k1><h2>Pot</h2><a href=/p>See</a><b class=price>
     [
         (Reply("<p>Sorry"), "nothing matches [items]"),
         (Reply(status=302, headers={"Location": "/"}), "redirects to an earlier page"),
-        (Reply(CARD + "<a class=next href=http://b.localhost/>"), "not followed: another domain"),
-        (Reply(CARD + "<a class=next href=/secret>"), "robots.txt"),
-        (Reply(CARD + "<a class=next href=/skipped>"), "is not followed"),
-        (Reply(CARD + "<a class=next href=/?page=3>"), "more than 3 pages"),
-        (Reply(CARD), 'two items have the key "k1"'),
+        (Reply(WATCH_SUMMARY + "<a class=next href=http://b.localhost/>"), "not followed: another domain"),
+        (Reply(WATCH_SUMMARY + "<a class=next href=/secret>"), "robots.txt"),
+        (Reply(WATCH_SUMMARY + "<a class=next href=/skipped>"), "is not followed"),
+        (Reply(WATCH_SUMMARY + "<a class=next href=/?page=3>"), "more than 3 pages"),
+        (Reply(WATCH_SUMMARY), 'two items have the key "k1"'),
     ],
     ids=range(7),
 )
@@ -144,9 +144,9 @@ def test_a_pass_that_is_not_whole_changes_no_item(rig, web, hook, recheck, reply
     shop = Shop(web, rig, count=3)
     web.route("a", "/robots.txt", Reply("User-agent: *\nDisallow: /secret", content_type="text/plain"))
     recheck(template="shop", notify=hook.url, exclude="/skipped", max_pages=3)
-    before = list(Client(rig.fleet).items(shop.url))
-    shop.before[1] = lambda: Reply(CARD.replace("£1", "£2") + "<a class=next href=/?page=2>")
-    shop.before[2] = lambda: Reply(CARD.replace("k1", "k7") + "<a class=next href=/?page=9>")
+    before = list(Client(rig.app).items(shop.url))
+    shop.before[1] = lambda: Reply(WATCH_SUMMARY.replace("£1", "£2") + "<a class=next href=/?page=2>")
+    shop.before[2] = lambda: Reply(WATCH_SUMMARY.replace("k1", "k7") + "<a class=next href=/?page=9>")
     shop.before[9 if "3 pages" in reason else 2] = lambda: reply
     if "3 pages" in reason:
         reply.body = reply.body.replace("k1", "k8")
@@ -154,17 +154,17 @@ def test_a_pass_that_is_not_whole_changes_no_item(rig, web, hook, recheck, reply
         reply.body = reply.body.replace("k1", "k7")
     recheck()
     assert reason in problem(rig) and set(hook.types) <= {"target_failing"}
-    assert list(Client(rig.fleet).items(shop.url)) == before and not web.hits("a", "/secret")
+    assert list(Client(rig.app).items(shop.url)) == before and not web.hits("a", "/secret")
 
 
 def test_a_next_link_that_never_ends_or_loops_ends_the_pass(rig, web, recheck):
     shop = Shop(web, rig)
     for onward in ("/", "/?page=4"):
-        last = CARD.replace("k1", "last") + "<a class=next href={}>"
+        last = WATCH_SUMMARY.replace("k1", "last") + "<a class=next href={}>"
         shop.before[3] = lambda last=last, onward=onward: Reply(last.format(onward))
         shop.before[4] = lambda last=last: Reply(last.format("/?page=5"))
         recheck(template="shop", every="off", depth=0)
-        assert problem(rig) is None and len(list(Client(rig.fleet).items(shop.url))) == 7
+        assert problem(rig) is None and len(list(Client(rig.app).items(shop.url))) == 7
     assert "/?page=5" not in fetched(web, "a")
 
 
@@ -174,16 +174,16 @@ def test_a_crawl_reads_its_listing_too_and_a_large_one_commits_whole(rig, web):
     (warning,) = rig.add(shop.url, template="shop", exclude="/p/*")
     assert "Add each listing as a target" in warning
     rig.wait_until_done()
-    assert len(list(Client(rig.fleet).items(shop.url))) == 240
+    assert len(list(Client(rig.app).items(shop.url))) == 240
     shop.prices = {key: price + 1 for key, price in shop.prices.items()}
     rig.crawl(shop.url)
-    assert {item["key"]: item["fields"]["price"] for item in Client(rig.fleet).items(shop.url)} == shop.prices
+    assert {item["key"]: item["fields"]["price"] for item in Client(rig.app).items(shop.url)} == shop.prices
 
 
 def test_confirm_holds_for_items(rig, web, hook, recheck):
     shop = Shop(web, rig)
     recheck(template="shop", notify=hook.url, confirm=True)
-    for wrong in (CARD.replace("k1", "odd") + "<a class=next href=/?page=3>", "<p>Sorry"):
+    for wrong in (WATCH_SUMMARY.replace("k1", "odd") + "<a class=next href=/?page=3>", "<p>Sorry"):
         shop.before[2] = lambda wrong=wrong: shop.before.clear() or Reply(wrong)
         recheck()
     assert hook.alerts == []

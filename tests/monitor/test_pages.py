@@ -35,7 +35,7 @@ def test_only_a_real_change_alerts_or_writes_a_blob(rig, web, hook, check):
     story = rig.story(web.url("a"))
     assert [version["diff"] for version in story["versions"]] == ["- a b\n+ a c", None]
     assert story["visited_count"] == 8 and story["next_check"] > story["visited_at"]
-    assert "s3cret" not in json.dumps([rig.status(), list(list_targets(rig.fleet)), story])
+    assert "s3cret" not in json.dumps([rig.status(), list(list_targets(rig.app)), story])
 
 
 def test_checks_follow_a_grid_and_are_conditional(idle_rig, web):
@@ -48,7 +48,7 @@ def test_checks_follow_a_grid_and_are_conditional(idle_rig, web):
     wait_until(lambda: len(web.hits("a", "/")) > 4)
     assert all("if-modified-since" in hit.headers for hit in web.hits("a", "/")[1:])
     instance.close()
-    (target,) = DomainView.of(rig.fleet, "a.localhost").targets()
+    (target,) = DomainView.of(rig.app, "a.localhost").targets()
     assert target.due % 1 == 0
     assert 3 < target.due - target.added_at < 100
 
@@ -117,7 +117,7 @@ def test_entries_that_an_earlier_parser_missed_are_not_new(rig, web, hook, check
 
 @on_both_stores
 def test_a_json_api_with_a_template_and_a_condition(rig, hook, check):
-    rig.fleet.templates.save("api", b'[fields.price]\njson = "$.price"\ntype = "number"')
+    rig.app.templates.save("api", b'[fields.price]\njson = "$.price"\ntype = "number"')
     for price in (100, 95, 80):
         reply = Reply(json.dumps({"price": price, "at": time.time()}), content_type="application/json")
         check(reply, notify=hook.url, template="api", when="price fell by 10%")
@@ -158,4 +158,4 @@ def test_a_baseline_whose_blob_was_deleted_still_gives_an_alert(rig, web, hook, 
 def test_to_stop_watching_starts_no_crawl(rig, web, check):
     check('<a href="/other">link</a>')
     rig.crawl(web.url("a"), every="off")
-    assert web.hits("a", "/other") == [] and next(list_targets(rig.fleet))["next_check"] is None
+    assert web.hits("a", "/other") == [] and next(list_targets(rig.app))["next_check"] is None

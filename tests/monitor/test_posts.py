@@ -40,16 +40,16 @@ def test_two_bodies_are_two_watched_pages(rig, web, hook):
     check()
     pot, pan = (address(url, body) for body in bodies)
     assert hook.wait_for(1)["url"] == pan
-    assert [json.loads(page_body(rig.fleet, each)[0])["price"] for each in (pot, pan, url)] == [10, 15, 0]
+    assert [json.loads(page_body(rig.app, each)[0])["price"] for each in (pot, pan, url)] == [10, 15, 0]
     assert [len(rig.story(each)["versions"]) for each in (pot, pan, url)] == [1, 2, 1]
     assert not any("if-none-match" in hit.headers for hit in web.hits("a") if hit.method == "POST")
 
-    assert manage(rig.fleet, "pause", pot) == manage(rig.fleet, "remove", url) == 1
-    listed = list(list_targets(rig.fleet))
+    assert manage(rig.app, "pause", pot) == manage(rig.app, "remove", url) == 1
+    listed = list(list_targets(rig.app))
     assert {each["url"]: each["paused"] for each in listed} == {pot: True, pan: False}
     with pytest.raises(NotFoundError, match=pan):
-        manage(rig.fleet, "remove", url)
-    with pytest.raises(InputError, match="no target has the mark"):
+        manage(rig.app, "remove", url)
+    with pytest.raises(InputError, match="no target has the fingerprint"):
         rig.add(address(url, "q=other"))
     assert "hunter2" not in json.dumps([listed, hook.alerts, rig.status(), rig.story(pan)])
 
@@ -81,7 +81,7 @@ def test_redirected_forms(rig, web):
     assert [(hit.method, hit.body) for hit in web.hits("b", "/there")] == [("POST", b"q=9")]
 
     assert rig.story(web.url("a", "/away"))["url"] == address(web.url("a", "/away"), "q=9")
-    assert manage(rig.fleet, "pause", web.url("a", "/away")) == 1
+    assert manage(rig.app, "pause", web.url("a", "/away")) == 1
     with pytest.raises(NotFoundError, match="a target for each body"):
         rig.story(web.url("a", "/old"))
 

@@ -7,19 +7,19 @@ from pilotfish.extract.page import Page
 from pilotfish.extract.templates.toml import parse_template
 from pilotfish.model.settings import TargetSettings
 from pilotfish.model.validate import validate_settings
-from pilotfish.monitor.rules import Reading
+from pilotfish.monitor.rules import ComparisonRules
 from pilotfish.runtime.errors import InputError
 from tests.extract.pages import URL, html_page, json_page, markdown_of
 
 
-def reading(fields=None, **settings):
+def comparison(fields=None, **settings):
     template = fields and parse_template(f"[fields]\n{fields}", "shop")
     rules = TargetSettings.from_given(validate_settings(settings))
-    return Reading(None, rules, URL, compares=True, template=template)
+    return ComparisonRules(None, rules, URL, compares=True, template=template)
 
 
 def read(page, fields=None, **settings):
-    return reading(fields, **settings).read(html_page(page) if isinstance(page, str) else page)
+    return comparison(fields, **settings).read(html_page(page) if isinstance(page, str) else page)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_remove():
     assert read(markup, **rules).text == read(markup, select="xpath://main", **rules).text == "One Two"
     assert read(markup, 'all = "main"', **rules).fields == {"all": "One Two"}
     assert read(markup, remove="body").problem == "empty page"
-    assert reading(**rules).fingerprint != reading().fingerprint
+    assert comparison(**rules).fingerprint != comparison().fingerprint
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_the_first_price(page, settings, price):
     ],
 )
 def test_futile_conditions(when, fields, markup, reason):
-    rules = reading(fields, when=when)
+    rules = comparison(fields, when=when)
     said = rules.why_futile(rules.read(html_page(markup)))
     assert reason in said if reason else said == ""
 

@@ -35,11 +35,11 @@ def test_a_condition_that_cannot_hold_is_reported_once_and_stops_no_other(web, h
 
 def test_a_watch_that_was_never_vetted_is_told_only_at_a_change(rig, web, hook):
     """As after an upgrade: its scheduled checks meet a futile condition that nobody has just given."""
-    rig.fleet.templates.save("shop", b'match = ["*"]\nfields.stock = "p"')
+    rig.app.templates.save("shop", b'match = ["*"]\nfields.stock = "p"')
     web.route("a", "/", "<p>yes")
     rig.add(web.url("a"), every="1s", when="stock changed", notify=hook.url)
     wait_until(lambda: len(web.hits("a", "/")) > 1)
-    rig.fleet.templates.save("shop", b'match = ["*"]\nfields.left = "p"')
+    rig.app.templates.save("shop", b'match = ["*"]\nfields.left = "p"')
     wait_until(lambda: "left" in rig.row(web.url("a")).current.fields)
     asked = len(web.hits("a", "/"))
     wait_until(lambda: len(web.hits("a", "/")) > asked + 1)

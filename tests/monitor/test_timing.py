@@ -107,7 +107,7 @@ def test_a_fleet_keeps_each_kind_of_schedule(rig, web):
     assert fetched(web, "busy")["/"] > fetched(web, "still")["/"]
 
     def listed(host):
-        return next(list_targets(rig.fleet, web.url(host)))
+        return next(list_targets(rig.app, web.url(host)))
 
     new_year = datetime.fromisoformat(f"{time.gmtime().tm_year + 1}-01-01T09:00+09").timestamp()
     assert (listed("cron")["next_check"], fetched(web, "cron")) == (new_year, {"/": 1})

@@ -19,13 +19,13 @@ def test_hanging_addresses_hold_up_no_other(storage, tmp_path, web):
     with Rig(storage, tmp_path, lease_seconds=120) as rig:
         rig.callback(rig.start().close)
         rig.callback(release.set)
-        rig.fleet.alerts.post([alert], [web.url("slow", f"/{number}") for number in range(11)])
+        rig.app.alerts.post([alert], [web.url("slow", f"/{number}") for number in range(11)])
         wait_until(lambda: len(web.hits("slow")) == 11, 20)
-        rig.fleet.alerts.post([alert], [web.url("good")])
+        rig.app.alerts.post([alert], [web.url("good")])
         wait_until(lambda: web.hits("good"), 20)
         assert not any(hit.ended for hit in web.hits("slow"))
         release.set()
-        wait_until(lambda: not rig.fleet.registry.control().channels)
+        wait_until(lambda: not rig.app.registry.control().channels)
     assert len(web.hits()) == 12
 
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from pilotfish.notify.replies import Outcome
+from pilotfish.notify.replies import DeliveryResult
 from pilotfish.urls.guard import Guard
 from tests.notify.conftest import LOOPBACK, alert
 from tests.support.web import Reply
@@ -12,7 +12,7 @@ from tests.support.web import Reply
 def test_a_webhook_gets_one_signed_alert(web, sender):
     web.route("hook", "/in", "ok")
     outcome = sender.send(web.url("hook", "/in"), [alert(1, fields={"price": 18.0}), alert(2)], LOOPBACK)
-    assert outcome == Outcome(1)
+    assert outcome == DeliveryResult(1)
     [hit] = web.log
     assert json.loads(hit.body) == {
         "id": "id-0001",
@@ -35,13 +35,17 @@ def test_a_webhook_gets_one_signed_alert(web, sender):
 @pytest.mark.parametrize(
     ("status", "headers", "expected"),
     [
-        (204, {}, Outcome(1)),
-        (500, {}, Outcome(0, error="HTTP 500")),
-        (503, {"Retry-After": "7"}, Outcome(0, wait=7, error="HTTP 503")),
-        (429, {"Retry-After": "7"}, Outcome(0, wait=7)),
-        (429, {}, Outcome(0, error="HTTP 429")),
-        (404, {}, Outcome(0, error="HTTP 404", permanent=True)),
-        (307, {"Location": "/b"}, Outcome(0, error="HTTP 307: redirects are not followed", permanent=True)),
+        (204, {}, DeliveryResult(1)),
+        (500, {}, DeliveryResult(0, error="HTTP 500")),
+        (503, {"Retry-After": "7"}, DeliveryResult(0, wait=7, error="HTTP 503")),
+        (429, {"Retry-After": "7"}, DeliveryResult(0, wait=7)),
+        (429, {}, DeliveryResult(0, error="HTTP 429")),
+        (404, {}, DeliveryResult(0, error="HTTP 404", permanent=True)),
+        (
+            307,
+            {"Location": "/b"},
+            DeliveryResult(0, error="HTTP 307: redirects are not followed", permanent=True),
+        ),
     ],
 )
 def test_replies(web, sender, status, headers, expected):
@@ -77,7 +81,7 @@ def test_credentials_and_references(web, sender, environ):
 
 
 def test_a_queue_gets_the_payload(sender, queued):
-    assert sender.send("queue:price-drops", [alert(), alert(1)], Guard()) == Outcome(1)
+    assert sender.send("queue:price-drops", [alert(), alert(1)], Guard()) == DeliveryResult(1)
     assert [(name, json.loads(text)) for name, text in queued] == [("price-drops", alert().payload())]
 
 

@@ -16,7 +16,7 @@ def test_what_a_template_wrote_can_be_read_from_python(rig, web):
     (rig.folder / "templates" / "jobs.py").write_text(TEMPLATE)
     web.route("a", "/", "text")
     rig.crawl(web.url("a"), template="jobs")
-    client = Client(rig.fleet)
+    client = Client(rig.app)
     values = {"title": "text", "pay": 3, "tags": '["a"]', "etag_": 1}
     row = {"domain": "a.localhost", "key": "a/b 100%", "values": values}
     assert list(client.output_rows("jobs")) == [row]

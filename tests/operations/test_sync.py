@@ -28,15 +28,15 @@ def read(rows):
 
 
 def sync(rig, rows, **options):
-    return sync_targets(rig.fleet, read(rows), **options)
+    return sync_targets(rig.app, read(rows), **options)
 
 
 def edit(rig, *whats, tags=(), clear=(), **values):
-    return edit_targets(rig.fleet, whats, tags, read_edit(values, clear))
+    return edit_targets(rig.app, whats, tags, read_edit(values, clear))
 
 
 def stored(rig):
-    return {target.url: target for view in DomainView.of_all(rig.fleet) for target in view.targets()}
+    return {target.url: target for view in DomainView.of_all(rig.app) for target in view.targets()}
 
 
 @on_both_stores
@@ -68,10 +68,10 @@ def test_sync_reports_and_fetches_exactly_what_differs(rig, web):
     rig.wait_until_done()
     assert fetched(web) - before == {f"/{number}": 1 for number in range(20)}
 
-    touches = [domain.touch for domain in rig.domains()]
-    for again in (rows, list(list_targets(rig.fleet))):
+    inbox_tokens = [domain.inbox_token for domain in rig.domains()]
+    for again in (rows, list(list_targets(rig.app))):
         assert sync(rig, again, prune=True)["unchanged"] == WATCHES - 5
-    assert [domain.touch for domain in rig.domains()] == touches
+    assert [domain.inbox_token for domain in rig.domains()] == inbox_tokens
     assert sorted(stored(rig)) == sorted(urls[:-5])
 
 
@@ -82,16 +82,16 @@ def test_a_listing_is_a_list_and_its_masks_keep_the_secrets(idle_rig, tmp_path):
     rig.add("b.test/graphql", body={"q": "s3cret"}, every="1h..7d", select="$.a", quiet="22:00-07:00")
     rig.add("c.test", depth=2, template=str(template), wait_for=".price", cron="0 9 * * 1-5", notify=HOOKS[0])
     rig.add("c.test", login=(login := {"url": "https://c.test/in", "fields": {"password": "s3cret"}}))
-    add_targets(rig.fleet, [validate_target("d.test/page")])
-    manage(rig.fleet, "pause", "c.test")
+    add_targets(rig.app, [validate_target("d.test/page")])
+    manage(rig.app, "pause", "c.test")
 
     def settings():
         return {url: (target.settings, target.paused) for url, target in stored(rig).items()}
 
-    before, listing = settings(), list(list_targets(rig.fleet))
+    before, listing = settings(), list(list_targets(rig.app))
     assert "s3cret" not in json.dumps(listing)
     assert sync(rig, listing, prune=True)["unchanged"] == 4
-    assert add_targets(rig.fleet, read(listing)) == [] and settings() == before
+    assert add_targets(rig.app, read(listing)) == [] and settings() == before
 
     listing[0]["notify"].pop(0)
     listing[3]["headers"] = {"X-New": "***"}
@@ -113,7 +113,7 @@ def test_a_listing_is_a_list_and_its_masks_keep_the_secrets(idle_rig, tmp_path):
         edit(rig, "c.test", login=login | {"url": "https://e.test/in", "fields": {"password": "***"}})
     with pytest.raises(InputError, match="another target"):
         edit(rig, "b.test", body="other")
-    assert add_targets(rig.fleet, read(["c.test"])) == ["resumed 1 paused target: https://c.test/"]
+    assert add_targets(rig.app, read(["c.test"])) == ["resumed 1 paused target: https://c.test/"]
 
 
 def test_tags_choose_and_bound_a_prune(idle_rig):
@@ -129,8 +129,8 @@ def test_tags_choose_and_bound_a_prune(idle_rig):
     def paused():
         return [url for url, target in stored(rig).items() if target.paused]
 
-    assert manage(rig.fleet, "pause", "a.test", tags=["SHOP"]) == 1 and paused() == ["https://a.test/1"]
-    assert manage(rig.fleet, "pause", "shop") == manage(rig.fleet, "resume", "tag:shop") == 2
+    assert manage(rig.app, "pause", "a.test", tags=["SHOP"]) == 1 and paused() == ["https://a.test/1"]
+    assert manage(rig.app, "pause", "shop") == manage(rig.app, "resume", "tag:shop") == 2
     for whats, tags in [
         (["a.test", "c.test"], []),
         (["a.test/3", "b.test"], []),
@@ -138,12 +138,12 @@ def test_tags_choose_and_bound_a_prune(idle_rig):
         (["b.test"], ["news"]),
     ]:
         with pytest.raises(NotFoundError):
-            manage(rig.fleet, "pause", *whats, tags=tags)
+            manage(rig.app, "pause", *whats, tags=tags)
     with pytest.raises(InputError):
-        manage(rig.fleet, "remove", tags=[" "])
+        manage(rig.app, "remove", tags=[" "])
     assert paused() == []
-    edit_targets(rig.fleet, ["a.test"], [], read_edit({}, add_tags=["new"], remove_tags=["NEWS"]))
-    assert [each["tags"] for each in list_targets(rig.fleet, tags=["new"])] == [["Shop", "new"], ["new"]]
+    edit_targets(rig.app, ["a.test"], [], read_edit({}, add_tags=["new"], remove_tags=["NEWS"]))
+    assert [each["tags"] for each in list_targets(rig.app, tags=["new"])] == [["Shop", "new"], ["new"]]
     done = sync(rig, [{"url": "b.test", "tags": "shop"}], prune=True, tags=["shop"])
     assert done["removed"] == ["https://a.test/1"]
 
@@ -159,26 +159,26 @@ def test_an_edit_waits_for_a_paused_target_and_a_check_is_made_now(rig, web):
         rig.wait_until_done()
         return [sum(fetched(web, host).values()) for host in "amn"]
 
-    manage(rig.fleet, "pause", watch)
+    manage(rig.app, "pause", watch)
     edit(rig, watch, clear=["select", "every"])
-    assert check_targets(rig.fleet, [watch, moved]) == {"targets": 1, "paused": 1}
+    assert check_targets(rig.app, [watch, moved]) == {"targets": 1, "paused": 1}
     assert hits() == [1, 2, 2]
     edit(rig, moved, name="Moved", delay=0.01)
     assert hits() == [1, 2, 2] and stored(rig)[watch].paused
     edit(rig, moved, clear=["select"])
-    manage(rig.fleet, "resume", watch)
+    manage(rig.app, "resume", watch)
     assert hits() == [2, 3, 3]  # and no crawl has begun
-    [there] = DomainView.of(rig.fleet, "n.localhost").all_targets.values()
+    [there] = DomainView.of(rig.app, "n.localhost").all_targets.values()
     assert (there.settings.name, there.settings.select) == ("Moved", None)
 
 
 def test_a_paused_crawl_is_edited_and_goes_on_where_it_was(rig, web):
     url = tree(web, "a", 12)
     rig.crawl(url, max_pages=5)
-    manage(rig.fleet, "pause", url)
+    manage(rig.app, "pause", url)
     edit(rig, url, max_pages=100)
     rig.wait_until_done()
     assert len(fetched(web)) == 5
-    manage(rig.fleet, "resume", url)
+    manage(rig.app, "resume", url)
     wait_until(lambda: len(fetched(web)) == 12)
     assert set(fetched(web).values()) == {1}

@@ -79,7 +79,7 @@ def test_the_work_goes_on_and_only_real_edits_alert(cli, client, world, idle_rig
         # An add that meets a check under way asks for no other.
         wait_until(lambda: all(rig.row(each).visited_count >= before[each] + visits for each in WATCHES), 60)
         rig.wait_until_done()
-        wait_until(lambda: not rig.fleet.registry.control().channels)
+        wait_until(lambda: not rig.app.registry.control().channels)
 
     def parts(address):
         return address.removeprefix("http://").split(f":{sites.PORT}")

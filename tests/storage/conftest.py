@@ -1,14 +1,14 @@
 import pytest
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from tests.support.fault_proxy import FaultProxy
 from tests.support.stores import location_of
 
 
-def fleet_on(storage, **settings):
+def app_on(storage, **settings):
     """A fleet as one more process would see it. `layout="single"` sets PILOTFISH_LAYOUT."""
     environ = {f"PILOTFISH_{name.upper()}": str(value) for name, value in settings.items()}
-    return Fleet(location_of(storage), environ)
+    return AppContext(location_of(storage), environ)
 
 
 def first(action, matches=lambda call: True, times=1):

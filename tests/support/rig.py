@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.host.instance import running_instance
 from pilotfish.lists.proxies import read_proxy_list
 from pilotfish.model.validate import validate_target
@@ -35,22 +35,22 @@ class Rig(ExitStack):
             "allow_networks": "127.0.0.0/8",
             **settings,
         }
-        self.fleet = self.new_fleet("user")
+        self.app = self.new_app("user")
         self.processes = {}
 
     def environment(self, instance):
         named = {**self.settings, "instance": instance}
         return {f"PILOTFISH_{name.upper()}": str(value) for name, value in named.items()}
 
-    def new_fleet(self, instance, storage=None, local=True):
+    def new_app(self, instance, storage=None, local=True):
         where = location_of(storage or self.storage)
-        return Fleet(where, self.environment(instance), local=local, app_folder=self.folder)
+        return AppContext(where, self.environment(instance), local=local, app_folder=self.folder)
 
     def start(self, instance="one", storage=None, local=True):
         """An instance in this process. Closing the result stops it."""
         stack = self.enter_context(ExitStack())
         stack.callback(_restore, "PILOTFISH_INSTANCE", os.environ.get("PILOTFISH_INSTANCE"))
-        stack.enter_context(running_instance(self.new_fleet(instance, storage, local)))
+        stack.enter_context(running_instance(self.new_app(instance, storage, local)))
         wait_until(lambda: instance in self.alive())
         return stack
 
@@ -74,10 +74,10 @@ class Rig(ExitStack):
 
     def add(self, *urls, trusted=False, **settings):
         targets = [validate_target({"url": url, "delay": 0, **settings}, allow_files=True) for url in urls]
-        return add_targets(self.fleet, targets, trusted=trusted)
+        return add_targets(self.app, targets, trusted=trusted)
 
     def add_proxies(self, *lines):
-        self.fleet.proxies.add(read_proxy_list("\n".join(lines).encode(), "proxies.txt").proxies)
+        self.app.proxies.add(read_proxy_list("\n".join(lines).encode(), "proxies.txt").proxies)
 
     def crawl(self, *urls, **settings):
         self.add(*urls, **settings)
@@ -86,7 +86,7 @@ class Rig(ExitStack):
     def wait_until_done(self, seconds=60):
         def idle_marks():
             domains = self.domains()
-            return None if any(each.working for each in domains) else [each.touch for each in domains]
+            return None if any(each.working for each in domains) else [each.inbox_token for each in domains]
 
         # A domain can wake one that a read has already passed, so two reads must agree.
         wait_until(lambda: (marks := idle_marks()) is not None and marks == idle_marks(), seconds)
@@ -94,25 +94,25 @@ class Rig(ExitStack):
     def wait_for_ticks(self, count=3):
         """For showing that something does not happen: each tick would send whatever work was due."""
         seen = set()
-        wait_until(lambda: seen.add(self.fleet.registry.control().pilot["TickedAt"]) or len(seen) > count)
+        wait_until(lambda: seen.add(self.app.registry.control().pilot["TickedAt"]) or len(seen) > count)
 
     def alive(self):
-        return self.fleet.registry.control().alive(time.time())
+        return self.app.registry.control().alive(time.time())
 
     def domains(self):
-        return list(self.fleet.registry.domains())
+        return list(self.app.registry.domains())
 
     def holdings(self):
         return Counter(domain.owner for domain in self.domains())
 
     def status(self):
-        return fleet_status(self.fleet)
+        return fleet_status(self.app)
 
     def domain_status(self, url):
         return next(each for each in self.status()["domains"] if each["name"] == parse_url(url).domain)
 
     def store(self, url):
-        return self.fleet.domain_store(parse_url(url).domain)
+        return self.app.domain_store(parse_url(url).domain)
 
     def row(self, url):
         return self.store(url).page(parse_url(url).key)
@@ -125,7 +125,7 @@ class Rig(ExitStack):
         return self.store(url).body(self.row(url).current)
 
     def story(self, url):
-        return page_story(self.fleet, url)
+        return page_story(self.app, url)
 
     def blobs(self, url):
         store, found, marker = self.store(url), set(), ""

@@ -24,7 +24,7 @@ def kind_of(storage):
 
 
 def location_of(storage):
-    """What `Fleet` and `open_account` take."""
+    """What `AppContext` and `open_account` take."""
     return storage if isinstance(storage, Path) else Connection.from_string(storage)
 
 

@@ -12,7 +12,7 @@ from tests.deploy.project import find_npm
 from tests.support.web import Reply, Web
 
 PACKAGES = {"vue": "3.5.48", "vue-router": "4.6.5"}
-SHELL = """<!doctype html><title>Shop</title><noscript>Please enable JavaScript.</noscript>
+EMPTY_PAGE = """<!doctype html><title>Shop</title><noscript>Please enable JavaScript.</noscript>
 <div id="app"></div>
 <script src="/vue.js"></script><script src="/vue-router.js"></script><script src="/app.js"></script>"""
 APP = """
@@ -67,10 +67,10 @@ def vue_shop(web, host, prices):
     for name, script in _scripts().items():
         lasting = {"Cache-Control": "max-age=600"}
         web.route(host, f"/{name}.js", Reply(script, headers=lasting, content_type="text/javascript"))
-    web.route(host, "/", Reply(SHELL, headers={"ETag": '"shell"'}))
+    web.route(host, "/", Reply(EMPTY_PAGE, headers={"ETag": '"shell"'}))
     web.route(host, "/api/products", lambda hit: json.dumps([*prices]))
     for name in prices:
-        web.route(host, f"/product/{name}", Reply(SHELL, headers={"ETag": '"shell"'}))
+        web.route(host, f"/product/{name}", Reply(EMPTY_PAGE, headers={"ETag": '"shell"'}))
         web.route(host, f"/api/products/{name}", lambda hit, name=name: price_of(name))
     return web.url(host)
 

@@ -127,7 +127,7 @@ class Chaos:
         wait_until(lambda: self.held, 120)
         host, self._trap = self._trap, None
         store = self.rig.store(self.urls[host])
-        holder = store.rows.get("~a-lease")["Holder"] or self.rig.fleet.registry.domain(host).owner
+        holder = store.rows.get("~a-lease")["Holder"] or self.rig.app.registry.domain(host).owner
         self._interrupt(holder)
         self.rig.processes[holder].kill()
         self.rig.processes[holder].wait()
@@ -148,7 +148,7 @@ class Chaos:
         """It must be up before the next fault: `serve` refuses to start during an outage."""
         started_at = time.time()
         self.rig.serve(name, self.proxy.connection, self.proxy.prelude)
-        self._wait_until(lambda: self.rig.fleet.registry.control().instances[name].beat_at > started_at)
+        self._wait_until(lambda: self.rig.app.registry.control().instances[name].beat_at > started_at)
 
     def _victim(self):
         name = self.chance.choice(INSTANCES)
@@ -158,7 +158,7 @@ class Chaos:
     def _interrupt(self, name):
         """Its domains, and any that are just now moving away from it."""
         for domain in self.rig.domains():
-            lease = self.rig.fleet.store.domain(domain.name, domain.place).rows.get("~a-lease") or {}
+            lease = self.rig.app.store.domain(domain.name, domain.place).rows.get("~a-lease") or {}
             self.interruptions[domain.name] += name in (domain.owner, lease.get("Holder"))
 
     def _wait_for_progress(self):

@@ -45,5 +45,5 @@ def test_an_instances_death_and_return_are_each_told_once(rig, web):
     rig.processes["two"].kill()
     wait_until(lambda: web.log)
     rig.serve("two")
-    wait_until(lambda: len(web.log) > 1 and not rig.fleet.registry.control().channels)
+    wait_until(lambda: len(web.log) > 1 and not rig.app.registry.control().channels)
     assert [json.loads(hit.body)["type"] for hit in web.log] == ["instance_died", "instance_returned"]

@@ -34,7 +34,7 @@ def test_a_message_ends_in_stored_pages_under_func_start(rig, web, tmp_path):
     try:
         wait_until(lambda: rig.alive() == ["local"], 180)
         url = tree(web, "a", 13)
-        rig.fleet.queues.send("targets", json.dumps({"url": url, "delay": 0}))
+        rig.app.queues.send("targets", json.dumps({"url": url, "delay": 0}))
         wait_until(lambda: rig.domains() and len(rig.rows(url)) == 13, 60)
         assert b"a.localhost 12" in rig.body(url + "12")
     finally:

@@ -103,7 +103,7 @@ def test_heartbeats_go_on_while_the_first_message_loads_the_crawler(rig, web):
     rig.add(tree(web, "a", 1))
     wait_until((rig.folder / "importing").exists)
     since = time.time()
-    wait_until(lambda: rig.fleet.registry.control().instances["one"].beat_at > since + 1)
+    wait_until(lambda: rig.app.registry.control().instances["one"].beat_at > since + 1)
 
 
 def test_pace_holds_across_a_failover(rig, web):

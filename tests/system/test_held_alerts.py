@@ -31,7 +31,7 @@ def test_held_alerts_outlive_a_kill(idle_rig, web):
     assert (discord.accepted, web.hits("hook"), rig.status()["undelivered"]) == ([], [], [])
 
     rig.serve("two", prelude=LATER)
-    wait_until(lambda: not rig.fleet.registry.control().channels, 60)
+    wait_until(lambda: not rig.app.registry.control().channels, 60)
     assert [json.loads(hit.body)["diff"] for hit in web.hits("hook")] == ["- c costs 20\n+ c costs 18"]
     assert len(discord.accepted) == 1
     assert all(words in discord.text for words in ("Digest: 2 alerts", "+ a costs 18", "+ b costs 18"))

@@ -43,6 +43,6 @@ class TimedWeb(Web):
     def _await_request(self, sock):
         vars(self._arrival).clear()
         if sys.platform == "linux":
-            for _, _, stamp in sock.recvmsg(1, socket.CMSG_SPACE(_TIMEVAL.size), socket.MSG_PEEK)[1]:
-                seconds, microseconds = _TIMEVAL.unpack(stamp)
+            for _, _, crawl_visit in sock.recvmsg(1, socket.CMSG_SPACE(_TIMEVAL.size), socket.MSG_PEEK)[1]:
+                seconds, microseconds = _TIMEVAL.unpack(crawl_visit)
                 self._arrival.time = seconds + microseconds / 1e6

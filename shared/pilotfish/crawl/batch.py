@@ -28,9 +28,9 @@ _WAIT_FOR_ROOM_SECONDS = 1
 _POLL_SECONDS = 0.05
 
 
-class Slice:
+class Batch:
     def __init__(self, resources: Resources) -> None:
-        self._resources, self._fleet, self._settings = resources, resources.fleet, resources.fleet.settings
+        self._resources, self._app, self._settings = resources, resources.app, resources.app.settings
         self._runs: dict[str, DomainRun] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._registry = RegistryWriter(resources, self._runs)
@@ -54,19 +54,19 @@ class Slice:
 
     def _wanted(self, message: CrawlMessage) -> list[Domain]:
         """The message is a hint: the registry says which of its domains are ours and due."""
-        fleet, now = self._fleet, time.time()
+        app, now = self._app, time.time()
         turns = dict(zip(message.domains, message.turns, strict=False))
         domains = [
             domain
-            for name, domain in fleet.registry.some(message.domains[:MAX_DOMAINS]).items()
+            for name, domain in app.registry.some(message.domains[:MAX_DOMAINS]).items()
             if domain.owner == self._settings.instance
             and (turns[name] == domain.turn if name in turns else domain.due < now + PATIENCE)
         ]
         if domains:
             self._resources.pool.refresh(self._settings.refresh_seconds)
-            fleet.templates.stored(2 * self._settings.refresh_seconds)
+            app.templates.stored(2 * self._settings.refresh_seconds)
             if message.visible_at:
-                fleet.meter.add("time.queue", len(domains) * max(0, now - message.visible_at))
+                app.meter.add("time.queue", len(domains) * max(0, now - message.visible_at))
         return domains
 
     async def _start(self, domains: Sequence[Domain], *writes: Write) -> list[Domain]:
@@ -124,7 +124,7 @@ class Slice:
 
     async def _wait_for_room(self, waiting: list[Domain]) -> None:
         """Domains that have run for a while make way. The wait is short, since it holds up the queue."""
-        had_their_time = time.time() - self._settings.slice_seconds
+        had_their_time = time.time() - self._settings.batch_seconds
         oldest = [run for run in self._runs.values() if run.started_at < had_their_time and run.until]
         for run in oldest[: len(waiting)]:
             run.finish()
@@ -139,11 +139,11 @@ class Slice:
         now = time.time()
         self._write([Write("amend", each.key, {"BusyUntil": now + self._settings.lease}) for each in domains])
         due_now = (replace(domain, due=now) for domain in domains)
-        send_messages(self._fleet.queues, messages_for(due_now, now, self._settings.tick), now)
+        send_messages(self._app.queues, messages_for(due_now, now, self._settings.tick), now)
 
     def _write(self, writes: Sequence[Write]) -> None:
         with suppress(Conflict, Missing):  # purged meanwhile; the others still run
-            self._fleet.registry.rows.write_all(writes)
+            self._app.registry.rows.write_all(writes)
 
     async def _stay_until_relieved(self) -> None:
         """Returns when a newer invocation stays instead, or nothing is left to stay for."""

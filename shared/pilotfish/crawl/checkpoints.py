@@ -20,7 +20,7 @@ from pilotfish.storage.records.lease import Lease
 from pilotfish.storage.records.registry import NEVER, Domain
 from pilotfish.storage.records.targets import count
 from pilotfish.storage.records.warc import SPOOL_BYTES
-from pilotfish.storage.records.watch_index import Card
+from pilotfish.storage.records.watch_index import WatchSummary
 
 _UNKNOWN = "?"
 
@@ -31,25 +31,27 @@ _RENEWAL_ROOM_SECONDS = 60  # rides out half a minute of storage faults
 
 
 class WatchListing:
-    """The registry keeps a digest of what was last copied. If a run finds other cards, it reads the copy."""
+    """The registry keeps a hash of the summaries last copied. The copy is read only if that hash differs."""
 
-    def __init__(self, resources: Resources, domain: Domain, cards: Mapping[str, Card]) -> None:
+    def __init__(
+        self, resources: Resources, domain: Domain, watch_summaries: Mapping[str, WatchSummary]
+    ) -> None:
         self._resources, self._domain = resources, domain.name
         self._digest_before = domain.columns.get("Listed", "")
-        is_current = self._digest_before == _digest(cards)
-        self._listed: Mapping[str, Card | None] | None = cards if is_current else None
+        is_current = self._digest_before == _digest(watch_summaries)
+        self._listed: Mapping[str, WatchSummary | None] | None = watch_summaries if is_current else None
         self._announced: set[str] = set()
-        self._newest: Mapping[str, Card] | None = None
+        self._newest: Mapping[str, WatchSummary] | None = None
         self._copying: asyncio.Task[None] | None = None
 
     def expect(self, targets: Iterable[str]) -> None:
         """Whoever added these watches has listed them, and they may be gone again by the next commit."""
         self._announced.update(targets)
 
-    def show(self, cards: Mapping[str, Card]) -> None:
-        if cards == self._listed and not self._announced and self._copying is None:
+    def show(self, watch_summaries: Mapping[str, WatchSummary]) -> None:
+        if watch_summaries == self._listed and not self._announced and self._copying is None:
             return
-        self._newest = cards
+        self._newest = watch_summaries
         self._copying = self._copying or asyncio.create_task(self._copy())
 
     async def finish(self) -> dict[str, str]:
@@ -60,26 +62,29 @@ class WatchListing:
         return {} if digest == self._digest_before else {"Listed": digest}
 
     async def _copy(self) -> None:
-        while (cards := self._newest) is not None:
+        while (watch_summaries := self._newest) is not None:
             announced, self._announced, self._newest = self._announced, set(), None
             old, self._listed = self._listed, None
             try:
-                await self._resources.storage_threads(self._write, old, announced, cards)
-                self._listed = cards
+                await self._resources.storage_threads(self._write, old, announced, watch_summaries)
+                self._listed = watch_summaries
             except StorageError as error:  # the next commit, or the next run, makes up for it
                 warn("watches_unlisted", domain=self._domain, error=str(error))
         self._copying = None
 
     def _write(
-        self, old: Mapping[str, Card | None] | None, announced: set[str], cards: Mapping[str, Card]
+        self,
+        old: Mapping[str, WatchSummary | None] | None,
+        announced: set[str],
+        watch_summaries: Mapping[str, WatchSummary],
     ) -> None:
-        index = self._resources.fleet.watches
+        index = self._resources.app.watches
         old = index.of(self._domain) if old is None else dict.fromkeys(announced) | dict(old)
-        index.update(self._domain, old, cards)
+        index.update(self._domain, old, watch_summaries)
 
 
-def _digest(cards: Mapping[str, Card | None]) -> str:
-    return f"{zlib.crc32(repr(sorted(cards.items())).encode()):08x}" if cards else ""
+def _digest(watch_summaries: Mapping[str, WatchSummary | None]) -> str:
+    return f"{zlib.crc32(repr(sorted(watch_summaries.items())).encode()):08x}" if watch_summaries else ""
 
 
 def seconds_until_checkpoint(pages: int, lease: float) -> float:
@@ -99,9 +104,9 @@ class Checkpoints:
         listing: WatchListing,
     ) -> None:
         self._listing = listing
-        self._cards: dict[str, Card] | None = None  # of the commit under way
+        self._summaries: dict[str, WatchSummary] | None = None  # of the commit under way
         self._resources, self._state, self._targets = resources, state, targets
-        self._lease, self._alarm, self._settings = lease, alarm, resources.fleet.settings
+        self._lease, self._alarm, self._settings = lease, alarm, resources.app.settings
         self._commit: asyncio.Future[None] | None = None
         self._delivery: asyncio.Future[int] | None = None
         self._delivered: list[str] = []
@@ -125,9 +130,9 @@ class Checkpoints:
             commit, self._commit = self._commit, None
             commit.result()
             self._state.on_committed()
-            self._show_cards()
+            self._show_watches()
             count(self._state.stats.totals, "time.storage", seconds := time.time() - self._taken_at)
-            self._resources.fleet.meter.add("time.storage", seconds)
+            self._resources.app.meter.add("time.storage", seconds)
         if self._delivery is not None and self._delivery.done():
             delivery, self._delivery = self._delivery, None
             if failure := delivery.exception():
@@ -142,7 +147,7 @@ class Checkpoints:
         if outbox.committed and self._delivery is None:
             self._delivered = sorted(outbox.committed)
             items = [item for key in self._delivered for item in outbox.committed[key]]
-            self._delivery = resources.storage_threads(carry_out, items, resources.fleet, self._state.store)
+            self._delivery = resources.storage_threads(carry_out, items, resources.app, self._state.store)
             self._delivery.add_done_callback(self._alarm.ring)
 
     def commit_if_due(self, now: float, *, is_idle: bool) -> float:
@@ -156,17 +161,17 @@ class Checkpoints:
 
     async def release(self) -> None:
         await self._start(time.time(), release=True)
-        self._show_cards()
+        self._show_watches()
         self.summary = self.summary | await self._listing.finish()
 
     async def abandon(self) -> None:
         under_way = [each for each in (self._commit, self._delivery) if each is not None]
         await asyncio.gather(*under_way, self._listing.finish(), return_exceptions=True)
 
-    def _show_cards(self) -> None:
-        if self._cards is not None:
-            self._listing.show(self._cards)
-        self._cards = None
+    def _show_watches(self) -> None:
+        if self._summaries is not None:
+            self._listing.show(self._summaries)
+        self._summaries = None
 
     def _due(self, now: float, is_idle: bool) -> float:
         state, resources = self._state, self._resources
@@ -185,7 +190,7 @@ class Checkpoints:
         # It walks every target, which a fast domain need not do for each of its checkpoints.
         if release or not summary or now - self._summarised_at > self._settings.refresh_seconds / 4:
             summary, self._summarised_at = summary_columns(state, self._targets), now
-            self._cards = watch_cards(state)
+            self._summaries = watch_cards(state)
         has_pages, checkpoint = bool(state.new_pages), state.take_checkpoint()
         if self._asked_for > now:
             self._head_start = 0

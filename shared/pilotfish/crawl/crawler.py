@@ -5,8 +5,8 @@ import threading
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from pilotfish.context import Fleet
-from pilotfish.crawl.batch import Slice
+from pilotfish.context import AppContext
+from pilotfish.crawl.batch import Batch
 from pilotfish.crawl.resources import Resources
 from pilotfish.fetch.proxies.pool import ProxyPool
 from pilotfish.runtime.logs import LogRelay
@@ -17,12 +17,12 @@ Value = TypeVar("Value")
 
 
 class Crawler:
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, app: AppContext) -> None:
         collect_garbage_less_often()
         share_one_heap()
-        self._fleet = fleet
+        self._app = app
         self._pool = ProxyPool(
-            fleet.proxies, fleet.settings, lambda alert: fleet.alerts.post([alert], fleet.settings.notify)
+            app.proxies, app.settings, lambda alert: app.alerts.post([alert], app.settings.notify)
         )
         self._lock = threading.Lock()
         self._loop: _Loop | None = None
@@ -31,7 +31,7 @@ class Crawler:
     def handle(self, message: CrawlMessage) -> None:
         with self._lock:
             if self._loop is None:
-                self._loop = _Loop(self._fleet, self._pool)
+                self._loop = _Loop(self._app, self._pool)
                 self._loop.slice.stopping = self._stopping
             loop = self._loop
             loop.invocations += 1
@@ -44,37 +44,37 @@ class Crawler:
                     self._loop = None
             if is_last:
                 loop.close()
-                self._fleet.report_usage(now=self._fleet.settings.local)  # in Azure, the trigger does
+                self._app.report_usage(now=self._app.settings.local)  # in Azure, the trigger does
 
     def stop(self) -> None:
         """Every domain checkpoints and ends, and later messages start none."""
         with self._lock:
             self._stopping = True
             if self._loop is not None:
-                self._loop.stop_slice()
+                self._loop.stop_batch()
 
 
 class _Loop:
-    """An event loop on a thread of its own, and the slice that runs on it."""
+    """An event loop on a thread of its own, and the batch that runs on it."""
 
-    def __init__(self, fleet: Fleet, pool: ProxyPool) -> None:
+    def __init__(self, app: AppContext, pool: ProxyPool) -> None:
         self.invocations = 0
         self._relay = LogRelay()
         self._loop = asyncio.SelectorEventLoop()  # Windows' default one cannot watch libcurl's sockets
         self._loop.call_soon(self._relay.collect_from_this_thread)
 
         async def open_resources() -> Resources:
-            return Resources(fleet, pool, self._relay)
+            return Resources(app, pool, self._relay)
 
         self._thread = threading.Thread(target=self._loop.run_forever, name="engine", daemon=True)
         self._thread.start()
         self._resources = self.call(open_resources())
-        self.slice = Slice(self._resources)
+        self.slice = Batch(self._resources)
 
     def call(self, work: Coroutine[Any, Any, Value]) -> Value:
         return self._relay.write_until(asyncio.run_coroutine_threadsafe(work, self._loop))
 
-    def stop_slice(self) -> None:
+    def stop_batch(self) -> None:
         self._loop.call_soon_threadsafe(self.slice.stop)
 
     def close(self) -> None:

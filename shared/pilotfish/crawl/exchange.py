@@ -24,7 +24,7 @@ from pilotfish.model.proxy import Proxy
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.runtime.local_faults import LocalFault
 from pilotfish.runtime.retry_after import retry_after_seconds
-from pilotfish.storage.records.targets import Terms
+from pilotfish.storage.records.targets import TargetSpec
 from pilotfish.storage.records.visit import Visit
 from pilotfish.urls.guard import Guard
 from pilotfish.urls.robots import MAX_ROBOTS_BYTES
@@ -76,7 +76,7 @@ class Exchanges:
         throttle: Throttle,
         before_send: Callable[[Turn], bool],
     ) -> None:
-        self._resources, self._pool, self._fleet = resources, resources.pool, resources.fleet
+        self._resources, self._pool, self._app = resources, resources.pool, resources.app
         self._state, self._targets, self._throttle, self._before_send = state, targets, throttle, before_send
 
     async def make(
@@ -92,14 +92,14 @@ class Exchanges:
 
         `step` is a request of the `login` itself, in place of the page's. Raises LocalFault.
         """
-        visit, terms = context.visit, context.terms
+        visit, spec = context.visit, context.spec
         try:
-            own = outgoing(visit.url, terms, self._fleet.environ, step)
+            own = outgoing(visit.url, spec, self._app.environ, step)
         except PilotfishError as error:
             return Exchange(Attempt(Verdict.ANSWERED), problem=str(error), sent_at=time.time())
         jar = login and login.jar  # another visit may start the session afresh while a proxy is picked
         try:
-            pick = None if terms.settings.direct else await self._pick(visit, login.proxy if login else None)
+            pick = None if spec.settings.direct else await self._pick(visit, login.proxy if login else None)
         except NoProxy as error:
             return Exchange(Attempt(Verdict.NOT_SENT), no_proxy=(str(error), error.until))
         if login and not (login.jar is jar and login.keeps_to(pick.proxy.id if pick else "")):
@@ -116,7 +116,7 @@ class Exchanges:
         before_send = partial(self._before_send, turn)
         fetch = partial(held.enter_async_context, self._resources.downloader.fetch(request, before_send))
         if pick is None:
-            return await self._judge(visit, terms, turn, await fetch(), request)
+            return await self._judge(visit, spec, turn, await fetch(), request)
 
         proxy, asked_at = pick.proxy, time.monotonic()
         reply: Response | Failure = Failure(Fault.CANCELLED, "", 0)
@@ -125,14 +125,14 @@ class Exchanges:
                 reply = await fetch()
         waited = {"time.permit": time.monotonic() - asked_at - reply.seconds} if proxy.limit else {}
         try:
-            exchange = await self._judge(visit, terms, turn, reply, request)
+            exchange = await self._judge(visit, spec, turn, reply, request)
         except LocalFault:
             if pick.probing:
                 await self._resources.storage_threads(self._pool.report_unused, pick)
             raise
         await self._tell_pool(pick, visit, exchange)
         traffic = {name: amount for name, amount in exchange.amounts.items() if name != "time.network"}
-        self._fleet.meter.add_all(traffic, f"proxy.{proxy.id}.")
+        self._app.meter.add_all(traffic, f"proxy.{proxy.id}.")
         attempt = Attempt(
             exchange.attempt.verdict, proxy.id, len(self._pool), works, proxy.id in self._state.stats.proven
         )
@@ -171,7 +171,7 @@ class Exchanges:
         proxy: Proxy | None,
         patience: float | None,
     ) -> Request:
-        settings, trusted, jars = self._fleet.settings, self._targets.trusted_hosts, self._state.jars
+        settings, trusted, jars = self._app.settings, self._targets.trusted_hosts, self._state.jars
         guard = Guard(
             settings.allow_networks, trusted | {proxy.host} if proxy and settings.local else trusted
         )
@@ -192,7 +192,7 @@ class Exchanges:
         )
 
     async def _judge(
-        self, visit: Visit, terms: Terms, turn: Turn, reply: Response | Failure, request: Request
+        self, visit: Visit, spec: TargetSpec, turn: Turn, reply: Response | Failure, request: Request
     ) -> Exchange:
         """Whose fault it is, and what it means for the domain's pace."""
         proxy = request.session.proxy
@@ -222,7 +222,7 @@ class Exchanges:
             if slowed:
                 wait = retry_after_seconds(reply.headers.get("retry-after"), now, reply.headers.get("date"))
                 self._throttle.slow_down(turn, wait, now)
-            pattern = terms.settings.ban_pattern
+            pattern = spec.settings.ban_pattern
             if pattern is not None and await self._resources.check_threads(is_banned, pattern, visit, reply):
                 verdict, problem = Verdict.LIMITED, BANNED
             if verdict is Verdict.ANSWERED:

@@ -15,7 +15,7 @@ from pilotfish.crawl.frontier.throttle import MAX_SLOWDOWN_SECONDS, Throttle, Tu
 from pilotfish.crawl.pipeline.outcome import PageContext
 from pilotfish.crawl.pipeline.page import PagePipeline
 from pilotfish.crawl.resources import Resources
-from pilotfish.fetch.login import STILL_LOGGED_OUT, LoginForm, Refused
+from pilotfish.fetch.login import STILL_LOGGED_OUT, LoginForm, LoginRefused
 from pilotfish.fetch.messages import Response
 from pilotfish.fetch.outgoing import Outgoing
 from pilotfish.runtime.errors import PilotfishError
@@ -57,11 +57,11 @@ class LoggedInVisit:
         assert owner is not None and owner.login is not None
         self._resources, self._state, self._exchanges, self._throttle = resources, state, exchanges, throttle
         self._lock, self._context, self._turn = lock, context, turn
-        if context.terms.settings.direct != owner.direct:  # the session keeps to its own way out
-            terms = replace(context.terms, settings=replace(context.terms.settings, direct=owner.direct))
-            self._context = replace(context, terms=terms)
+        if context.spec.settings.direct != owner.direct:  # the session keeps to its own way out
+            spec = replace(context.spec, settings=replace(context.spec.settings, direct=owner.direct))
+            self._context = replace(context, spec=spec)
         self._session = state.logins.of(owner)
-        self._form = LoginForm(owner.login, context.terms.url, self._send, resources.check_threads)
+        self._form = LoginForm(owner.login, context.spec.url, self._send, resources.check_threads)
         self._amounts: dict[str, float] = {}
         self._is_fresh = self._is_doubtful = False  # of a login that this visit made
 
@@ -93,7 +93,7 @@ class LoggedInVisit:
                     held.push_async_exit(body.pop_all())
                     return self._accepted(exchange)
             if self._is_doubtful:
-                raise self._refused(Refused("still logged out"))
+                raise self._refused(LoginRefused("still logged out"))
             if self._is_fresh:
                 session.did_not_open(page, time.time())
             if max(session.shut.get(page, 0), session.retry_at) > time.time():
@@ -122,7 +122,7 @@ class LoggedInVisit:
             return False
         if visit.kind == "seed" or (url.domain == self._form.url.domain and not is_near):
             return True
-        return is_near and not self._context.terms.objector()(url)
+        return is_near and not self._context.spec.objector()(url)
 
     def _accepted(self, exchange: Exchange) -> Exchange:
         visit, verdict, response = self._context.visit, exchange.attempt.verdict, exchange.response
@@ -140,8 +140,8 @@ class LoggedInVisit:
         session.close(keep_proxy=True)
         jar = session.jar
         try:
-            self._is_doubtful = not await self._form.log_in(self._resources.fleet.environ)
-        except Refused as error:
+            self._is_doubtful = not await self._form.log_in(self._resources.app.environ)
+        except LoginRefused as error:
             raise self._refused(error) from None
         else:
             session.is_open = self._is_fresh = session.jar is jar
@@ -152,7 +152,7 @@ class LoggedInVisit:
             raise _Ended(_NOT_SENT)
         log("logged_in", domain=self._state.domain)
 
-    def _refused(self, error: Refused) -> PilotfishError:
+    def _refused(self, error: LoginRefused) -> PilotfishError:
         self._session.refused(str(error), time.time())
         warn("login_refused", domain=self._state.domain, pause=round(self._session.retry_at - time.time()))
         return PilotfishError(self._session.problem)

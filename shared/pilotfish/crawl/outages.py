@@ -37,7 +37,7 @@ class Outages:
             breakers.probe_failed(PROXIES, exchange.no_proxy[0], now, NEVER)
             breakers.book[PROXIES].probe_at = exchange.no_proxy[1]
         elif verdict in FAILURES:
-            if exchange.at_fault != "proxies" and not context.terms.settings.direct:
+            if exchange.at_fault != "proxies" and not context.spec.settings.direct:
                 breakers.close(PROXIES)
             if (
                 again is not None
@@ -65,7 +65,7 @@ class Outages:
             exchange.response,
             context.visit.origin or context.visit.url.origin,
         )
-        if not context.terms.settings.direct:
+        if not context.spec.settings.direct:
             self._breakers.close(PROXIES)
         if visit.kind == "robots" and not self._has_rules(origin):
             if response is not None and response.status == 429 and again is None:
@@ -109,10 +109,10 @@ class Outages:
     def _watched_crawls(self, origin: str) -> Iterator[Target]:
         for crawl in self._state.crawls.values():
             for target in self._targets.crawls.members(crawl) if crawl.running else ():
-                if target.terms.compares and not target.is_idle and origin in self._origins_of(target):
+                if target.spec.compares and not target.is_idle and origin in self._origins_of(target):
                     yield target
 
     def _origins_of(self, target: Target) -> set[str]:
         """Its own, and any that its visits wait for, since its URL may redirect."""
         waiting = (visit.url.origin for visit in self._state.pending if visit.target == target.key)
-        return {target.terms.url.origin, *waiting}
+        return {target.spec.url.origin, *waiting}

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.runtime.errors import PilotfishError, describe_crash
 from pilotfish.runtime.logs import warn
 from pilotfish.storage.errors import Unavailable
@@ -18,29 +18,29 @@ from pilotfish.storage.records.outbox import Item
 from pilotfish.storage.records.store import DomainStore
 
 
-def carry_out(items: Sequence[Item], fleet: Fleet, store: DomainStore) -> int:
+def carry_out(items: Sequence[Item], app: AppContext, store: DomainStore) -> int:
     """Safe to repeat. Returns how many links were dropped for --max-domains.
 
     An item that cannot be done is kept among the rejected messages, and holds up nothing else.
     """
     try:
-        return _carry_out(items, fleet, store)
+        return _carry_out(items, app, store)
     except Unavailable:
         raise
     except Exception as error:
         if len(items) > 1:
             return sum(
-                carry_out(half, fleet, store) for half in (items[: len(items) // 2], items[len(items) // 2 :])
+                carry_out(half, app, store) for half in (items[: len(items) // 2], items[len(items) // 2 :])
             )
         cause = str(error) if isinstance(error, PilotfishError) else describe_crash(error)
     body = json.dumps(items[0]).encode()
     reason = f"{store.domain} could not pass this on: {cause}"
-    fleet.rejects.keep("outbox", hashlib.sha256(body).hexdigest()[:16], time.time(), body, reason)
+    app.rejects.keep("outbox", hashlib.sha256(body).hexdigest()[:16], time.time(), body, reason)
     warn("outbox_item_rejected", domain=store.domain, error=cause)
     return 0
 
 
-def _carry_out(items: Sequence[Item], fleet: Fleet, store: DomainStore) -> int:
+def _carry_out(items: Sequence[Item], app: AppContext, store: DomainStore) -> int:
     alerts: defaultdict[tuple[tuple[str, ...], tuple[str, ...], Hold], list[Alert]] = defaultdict(list)
     links: defaultdict[str, list[Item]] = defaultdict(list)
     by_domain: defaultdict[str, list[Command]] = defaultdict(list)
@@ -53,27 +53,27 @@ def _carry_out(items: Sequence[Item], fleet: Fleet, store: DomainStore) -> int:
         elif "visits" in item:
             links[item["charter"]["key"]].append(item)
         elif "command" in item:
-            if item["command"]["do"] == "add" or fleet.registry.domain(item["domain"]):
+            if item["command"]["do"] == "add" or app.registry.domain(item["domain"]):
                 by_domain[item["domain"]].append(item["command"])
         elif "finish" not in item:
-            for domain in fleet.registry.some(reached_domains.publish(fleet.reach, item["charter"])):
+            for domain in app.registry.some(reached_domains.publish(app.reach, item["charter"])):
                 by_domain[domain].append(commands.links(item["charter"], "", ()))
     for (addresses, trusted, hold), group in alerts.items():
-        fleet.alerts.post(group, addresses, trusted, hold)
+        app.alerts.post(group, addresses, trusted, hold)
     dropped = 0
     for batch in links.values():
-        charter, admitted = reached_domains.admit(
-            fleet.reach, batch[-1]["charter"], [item["domain"] for item in batch]
+        scope, admitted = reached_domains.admit(
+            app.reach, batch[-1]["charter"], [item["domain"] for item in batch]
         )
         for item in batch:
             if item["domain"] in admitted:
                 by_domain[item["domain"]].append(
-                    commands.links(charter, item["charter"]["family"], item["visits"])
+                    commands.links(scope, item["charter"]["family"], item["visits"])
                 )
-            elif not charter["removed"]:
+            elif not scope["removed"]:
                 dropped += len(item["visits"])
-    fleet.inboxes.post(by_domain)
+    app.inboxes.post(by_domain)
     for item in items:  # last, since a crawl has not ended while its links are on their way
         if "finish" in item:
-            fleet.finishes.expect(FINISH.load(item["finish"]))
+            app.finishes.expect(FINISH.load(item["finish"]))
     return dropped

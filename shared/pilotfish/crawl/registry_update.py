@@ -1,4 +1,4 @@
-"""What a slice writes to a domain's registry row, decided from the row and from how its run ended."""
+"""What a batch writes to a domain's registry row, decided from the row and from how its run ended."""
 
 import random
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ _LONGEST_ASIDE_SECONDS = 6 * 3600
 
 
 @dataclass(frozen=True)
-class Outlook:
+class NextRun:
     due: float
     working: bool
     note: str
@@ -21,11 +21,11 @@ class Outlook:
 @dataclass(frozen=True)
 class Ending:
     started: Domain  # the row as the run found it
-    touch: str
+    inbox_token: str
     turn: int
     summary: dict[str, Any] = field(default_factory=dict)
     progressed: bool = False
-    outlook: Outlook | None = None
+    next_run: NextRun | None = None
     held_until: float = 0
     crash: str = ""
 
@@ -78,22 +78,22 @@ def on_end(row: Domain, ending: Ending, now: float, tick: float) -> dict[str, An
     overtaken = row.turn != ending.turn
     if ending.held_until:
         return {} if overtaken else {"BusyUntil": ending.held_until, "Crashes": min(crashes, crashes_of(row))}
-    outlook = ending.outlook or Outlook(now + tick, row.working, "")
-    has_commands = row.touch != ending.touch
-    due = now if has_commands and not ending.crash else outlook.due
+    next_run = ending.next_run or NextRun(now + tick, row.working, "")
+    has_commands = row.inbox_token != ending.inbox_token
+    due = now if has_commands and not ending.crash else next_run.due
     if overtaken:  # a later run has spoken, and may know more
-        return {"Due": due} if ending.outlook and due < row.due else {}
+        return {"Due": due} if ending.next_run and due < row.due else {}
     values = {
-        **(ending.summary if ending.outlook else {}),
+        **(ending.summary if ending.next_run else {}),
         "Due": float(due),
         "BusyUntil": 0.0,
         "Turn": row.turn + 1,
     }
     if ending.crash:
         return values | {"Crashes": crashes + 1, "Alone": True, "CrashCause": ending.crash}
-    if ending.outlook is None:
+    if ending.next_run is None:
         return values | {"Crashes": crashes}
-    return values | {"Working": outlook.working or has_commands, "Note": outlook.note, **CLEARED}
+    return values | {"Working": next_run.working or has_commands, "Note": next_run.note, **CLEARED}
 
 
 CLEARED = {"Crashes": 0, "Alone": False, "CrashCause": ""}

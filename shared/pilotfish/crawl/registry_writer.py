@@ -1,4 +1,4 @@
-"""Keeping the registry true for a slice: that its domains are still running, and how each run ended."""
+"""Keeping the registry true for a batch: that its domains are still running, and how each run ended."""
 
 import asyncio
 import logging
@@ -25,7 +25,7 @@ _GATHER_SECONDS = 0.05
 
 class RegistryWriter:
     def __init__(self, resources: Resources, runs: Mapping[str, DomainRun]) -> None:
-        self._resources, self._fleet, self._settings = resources, resources.fleet, resources.fleet.settings
+        self._resources, self._app, self._settings = resources, resources.app, resources.app.settings
         self._runs = runs
         self._endings: list[Ending] = []
         self._alarm = Alarm()
@@ -53,7 +53,7 @@ class RegistryWriter:
                 if time.time() >= beat_at:
                     beat_at = time.time() + self._settings.refresh_seconds
                     await self._beat()
-            except StorageError as error:  # what the registry misses is dealt again within a lease
+            except StorageError as error:  # what the registry misses is sent again within a lease
                 warn("registry_unreachable", error=str(error))
             except Exception as error:
                 log("registry_update_crashed", logging.ERROR, error=describe_crash(error))
@@ -61,7 +61,7 @@ class RegistryWriter:
 
     async def _beat(self) -> None:
         runs, settings = dict(self._runs), self._settings
-        rows = await self._resources.lease_threads(self._fleet.registry.some, runs)
+        rows = await self._resources.lease_threads(self._app.registry.some, runs)
         writes = [served(settings.instance)]  # a busy instance may leave its queue unread
         for name, run in runs.items():
             if (row := rows.get(name)) is None or row.owner != settings.instance:
@@ -77,10 +77,10 @@ class RegistryWriter:
 
     def _write_beat(self, writes: Sequence[Write]) -> None:
         with suppress(Missing):  # purged meanwhile
-            self._fleet.registry.rows.write_all(writes)
+            self._app.registry.rows.write_all(writes)
         self._resources.pool.refresh(self._settings.refresh_seconds)
-        self._fleet.templates.stored(2 * self._settings.refresh_seconds)
-        self._fleet.report_usage()
+        self._app.templates.stored(2 * self._settings.refresh_seconds)
+        self._app.report_usage()
 
     def _settle(self, endings: Sequence[Ending]) -> None:
         for tries in range(_SETTLE_TRIES):
@@ -94,8 +94,8 @@ class RegistryWriter:
                     return
 
     def _write_endings(self, endings: Sequence[Ending]) -> None:
-        fleet, settings, now = self._fleet, self._settings, time.time()
-        rows = fleet.registry.some([ending.started.name for ending in endings])
+        app, settings, now = self._app, self._settings, time.time()
+        rows = app.registry.some([ending.started.name for ending in endings])
         writes, continued = [], []
         for name, ending in {ending.started.name: ending for ending in endings}.items():
             row = rows.get(name)
@@ -107,5 +107,5 @@ class RegistryWriter:
                 values["BusyUntil"] = max(now, row.due) + settings.lease
                 continued.append(row)
             writes.append(Write("amend", row.key, values, row.etag))
-        fleet.registry.rows.write_all(writes)
-        send_messages(fleet.queues, messages_for(continued, now, settings.tick), now)
+        app.registry.rows.write_all(writes)
+        send_messages(app.queues, messages_for(continued, now, settings.tick), now)

@@ -15,7 +15,7 @@ from pilotfish.crawl.pipeline.outcome import PageContext
 from pilotfish.crawl.pipeline.page import PagePipeline
 from pilotfish.crawl.resources import Resources
 from pilotfish.fetch.browser.devtools import NoBrowser
-from pilotfish.fetch.browser.job import Job
+from pilotfish.fetch.browser.job import RenderJob
 from pilotfish.fetch.login import is_denied
 from pilotfish.fetch.messages import Failure, Fault, Request, Response
 from pilotfish.fetch.outgoing import outgoing
@@ -55,7 +55,7 @@ class RenderedVisit:
         """The visit as it waits for a browser, which uses up none of its attempts."""
         visit, now = self._context.visit, time.time()
         since = visit.no_browser_since or now
-        gap = min(probe_gap(now - since), _MOST_TICKS_BETWEEN_TRIES * self._resources.fleet.settings.tick)
+        gap = min(probe_gap(now - since), _MOST_TICKS_BETWEEN_TRIES * self._resources.app.settings.tick)
         return replace(visit, no_browser=f"no browser: {error}", no_browser_since=since, not_before=now + gap)
 
     async def render(self, exchange: Exchange) -> Exchange:
@@ -66,12 +66,12 @@ class RenderedVisit:
         is_watched, was_rendered = page.baseline_mode()
 
         self._amounts, self._denied = {}, set()
-        job = Job(
+        job = RenderJob(
             request,
             plain,
             page.rendering,
-            page.reading.find,
-            page.reading.fingerprint,
+            page.comparison.find,
+            page.comparison.fingerprint,
             self._fetch,
             self._headers,
             context.original,
@@ -84,7 +84,7 @@ class RenderedVisit:
             raise LocalFault(self._local_fault)
         if proxy := request.session.proxy:
             traffic = {name: self._amounts.get(name, 0) for name in ("requests", "seconds", "bytes")}
-            self._resources.fleet.meter.add_all(traffic, f"proxy.{proxy.id}.")
+            self._resources.app.meter.add_all(traffic, f"proxy.{proxy.id}.")
         if isinstance(reply, Failure):
             self._denied |= {request.url.key} if reply.fault is Fault.PERMANENT else set()
             verdict = Verdict.ANSWERED if reply.fault is Fault.PERMANENT else Verdict.DOUBTFUL
@@ -97,7 +97,7 @@ class RenderedVisit:
         return replace(exchange, amounts=self._amounts, denied=tuple(self._denied))
 
     def _headers(self, url: Url) -> Mapping[str, str]:
-        return outgoing(url, self._context.terms, self._resources.fleet.environ).headers
+        return outgoing(url, self._context.spec, self._resources.app.environ).headers
 
     async def _fetch(self, request: Request) -> Response | Failure:
         resources, throttle, is_near = (

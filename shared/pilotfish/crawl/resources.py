@@ -1,4 +1,4 @@
-"""What all the domains of a slice share: the downloader, proxies, request slots and threads."""
+"""What all the domains of a batch share: the downloader, proxies, request slots and threads."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.crawl.capacity import RequestSlots, most_requests
 from pilotfish.crawl.pipeline.page import PageTools
 from pilotfish.crawl.read_ahead import ReadAhead
@@ -38,9 +38,9 @@ class Threads:
 
 
 class Resources:
-    def __init__(self, fleet: Fleet, pool: ProxyPool, relay: LogRelay) -> None:
-        settings = fleet.settings
-        self.fleet = fleet
+    def __init__(self, app: AppContext, pool: ProxyPool, relay: LogRelay) -> None:
+        settings = app.settings
+        self.app = app
         self.pool = pool
         self.domains = 0  # running now
         # Large bodies may take this much. Storing one can copy it twice.
@@ -49,7 +49,7 @@ class Resources:
         self.limits = Limits(connections=min(Limits.connections, requests), memory_bytes=self.memory_share)
         self.downloader = Downloader(settings.user_agent, self.limits)
         self.warc_spool = WarcSpool()
-        self.tools = PageTools(fleet.templates, fleet.storage, settings.user_agent)
+        self.tools = PageTools(app.templates, app.storage, settings.user_agent)
         self.slots = RequestSlots(min(settings.max_requests, requests))
         # Apart, so that neither a lease nor a check ever queues behind a crawl's uploads.
         self.lease_threads = Threads("lease", 10, relay)
@@ -57,13 +57,13 @@ class Resources:
         self.check_threads = Threads("check", 8, relay)
         self.crawl_threads = Threads("crawl", 20, relay)
         self.read_ahead = ReadAhead(settings.user_agent, self.storage_threads.pool)
-        self.permits = Permits(fleet.proxies.rows, settings.lease, self.lease_threads)
+        self.permits = Permits(app.proxies.rows, settings.lease, self.lease_threads)
 
     @cached_property
     def renderer(self) -> "Renderer":
         from pilotfish.fetch.browser.renderer import Renderer
 
-        return Renderer(self.fleet.settings)
+        return Renderer(self.app.settings)
 
     async def close(self) -> None:
         """A process with nothing to do holds no permit, connection or thread."""

@@ -16,7 +16,7 @@ from pilotfish.runtime.words import counted
 from pilotfish.storage.records import commands
 from pilotfish.storage.records.registry import NEVER
 from pilotfish.storage.records.targets import Crawl, Target, count
-from pilotfish.storage.records.visit import SOLO, Visit
+from pilotfish.storage.records.visit import SINGLE_PAGE, Visit
 from pilotfish.urls.url import InvalidUrl, Url, parse_url
 
 _PROVEN_PROXIES = 8
@@ -35,9 +35,9 @@ class Results:
         state, domain_targets, key = self._state, self._domain_targets, visit.url.key
         crawl, is_page = state.crawls.get(visit.crawl), not visit.origin
         readers = domain_targets.readers_of(key)
-        if crawl is None and target.terms.reads and target not in readers:
+        if crawl is None and target.spec.reads and target not in readers:
             readers.append(target)
-        watches_page = crawl is None and visit.kind == "seed" and target.terms.compares
+        watches_page = crawl is None and visit.kind == "seed" and target.spec.compares
         watches_page &= not visit.is_next_page
         is_scheduled = target.is_scheduled(visit.crawl)
         if (
@@ -53,7 +53,7 @@ class Results:
         is_impatient = is_scheduled and _has_hung(target) and target.failures % _CHECKS_PER_FULL_WAIT
         return PageContext(
             visit,
-            target.terms,
+            target.spec,
             state.store,
             self._pass_of(crawl, target) if crawl else None,
             row=state.swept.pop(key, None) if is_page else None,
@@ -65,7 +65,7 @@ class Results:
             worked_last_time=is_scheduled and bool(target.checked_at) and not target.failures,
             is_owed=crawl is None and target.owed,
             patience=max(_HUNG_PATIENCE, 3 * target.slow_seconds) if is_impatient else None,
-            readers=[(reader.terms, reader.is_idle) for reader in readers],
+            readers=[(reader.spec, reader.is_idle) for reader in readers],
             crawl_readers=domain_targets.crawls.readers(),
             is_failing=target.failures > 0,
         )
@@ -109,7 +109,7 @@ class Results:
     def _is_current(self, context: PageContext) -> bool:
         """Its crawl may have been removed or started afresh meanwhile."""
         crawl = self._state.crawls.get(context.visit.crawl)
-        return context.crawl is None or (crawl is not None and crawl.family == context.crawl.family)
+        return context.crawl is None or (crawl is not None and crawl.generation == context.crawl.generation)
 
     def _note_served(self, proxy: str, visit: Visit, now: float) -> None:
         stats = self._state.stats  # other threads read both values, so they are replaced whole
@@ -201,19 +201,19 @@ class Results:
                 target.value = counted(step.items, "item")
         elif visit.kind == "seed" and not (outcome.problem or outcome.redirect or outcome.is_fleeting):
             watch_summaries.note_page(target, outcome.row, outcome.excerpt)
-        if outcome.alerts or (visit.crawl != SOLO and outcome.change in ("changed", "gone")):
+        if outcome.alerts or (visit.crawl != SINGLE_PAGE and outcome.change in ("changed", "gone")):
             target.changed_at = max(target.changed_at, outcome.row.visited_at or now)
             self._state.targets.save(target)
 
     def _tally(self, crawl: Crawl, visit: Visit, outcome: Outcome, now: float) -> None:
-        crawl.stamped += not outcome.was_stamped
+        crawl.visited_rows += not outcome.was_visited
         crawl.pages += outcome.pages_gained
         if outcome.change:
             count(crawl.changes, outcome.change)
         if (
             not outcome.problem
             and outcome.redirect is None
-            and self._domain_targets.crawls.lead(crawl).settings.when
+            and self._domain_targets.crawls.first_target(crawl).settings.when
         ):
             count(crawl.changes, "futile" if outcome.futile else "testable")
         if outcome.had_baseline and visit.kind != "seed":
@@ -229,7 +229,7 @@ class Results:
         if hop.url.domain != state.domain:
             self._domain_targets.crawls.offer(crawl, hop)
         elif hop.url.key in hop.via or links.is_new(state, crawl, hop.url, hop.depth):
-            links.mark(state, crawl, hop)
+            links.note_seen(state, crawl, hop)
             state.pending.append(hop)
 
     def _seed_came_back(self, visit: Visit, target: Target, outcome: Outcome, now: float) -> None:
@@ -239,12 +239,12 @@ class Results:
             return  # a later check has begun
         if hop is not None and hop.url.domain == state.domain:
             if crawl is not None:
-                links.mark(state, crawl, hop)
-            if hop.url.origin != target.upgraded and target.terms.is_upgrade(visit.url, hop.url):
+                links.note_seen(state, crawl, hop)
+            if hop.url.origin != target.upgraded and target.spec.is_upgrade(visit.url, hop.url):
                 target.upgrade(hop.url.origin)
                 state.targets.save(target)
             # A form's results may be kept in the session, where the next POST would replace them.
-            state.pending.insert(0 if hop.url.mark else len(state.pending), hop)
+            state.pending.insert(0 if hop.url.fingerprint else len(state.pending), hop)
             return
         if (hop is not None or not outcome.problem) and not visit.is_next_page:
             self._move(target, hop, crawl.started_at if crawl else now)
@@ -262,8 +262,8 @@ class Results:
                 outcome.change == "changed" or outcome.alerts or (outcome.listing and outcome.listing.alerts)
             )
             target.rhythm = learned(target.settings, target.rhythm, now, changed=bool(changed))
-        if outcome.is_shell is not None:
-            target.is_shell = outcome.is_shell
+        if outcome.is_empty is not None:
+            target.is_empty = outcome.is_empty
         if self._take_listing(target, outcome.listing):
             return
         # The front page of a crawl need not be one that its selector or template is meant for.
@@ -274,7 +274,7 @@ class Results:
         failure_alerts.report_check(
             state, domain_targets, target, "" if excused else outcome.problem, outcome.mismatch, now
         )
-        if visit.crawl == SOLO and target.due == NEVER:  # or else it was added again meanwhile
+        if visit.crawl == SINGLE_PAGE and target.due == NEVER:  # or else it was added again meanwhile
             target.owed = False
             due = None if target.crawl else next_check(target.settings, now, target.failures, target.rhythm)
             last = 0.001 * _has_hung(target)  # among those that are due together
@@ -299,7 +299,7 @@ class Results:
         moved_to = [hop.url.domain, command["key"], command["request"]] if hop and command else []
         if target.moved_to and target.moved_to[:2] != moved_to[:2]:
             self._state.outbox.command(target.moved_to[0], commands.manage("remove", target.moved_to[1]))
-        if hop and target.checked_at and target.terms.compares and moved_to[:1] != target.moved_to[:1]:
+        if hop and target.checked_at and target.spec.compares and moved_to[:1] != target.moved_to[:1]:
             failure_alerts.report_move(self._state, self._domain_targets, target, hop.url.href, time.time())
         if command and moved_to != target.moved_to:
             self._state.outbox.command(moved_to[0], command)
@@ -314,7 +314,7 @@ class Results:
 
     def _pass_of(self, crawl: Crawl, target: Target) -> Pass:
         return Pass(
-            crawl.family,
+            crawl.generation,
             crawl.pass_number,
             crawl.started_at,
             limits_depth=crawl.depth is not None,

@@ -15,7 +15,7 @@ from pilotfish.crawl.frontier.throttle import Throttle
 from pilotfish.crawl.frontier.watch_summaries import watch_cards
 from pilotfish.crawl.outages import Outages
 from pilotfish.crawl.pipeline.outcome import PageContext
-from pilotfish.crawl.registry_update import Ending, Outlook
+from pilotfish.crawl.registry_update import Ending, NextRun
 from pilotfish.crawl.resources import Resources
 from pilotfish.crawl.results import Results
 from pilotfish.crawl.visits import Report, Visits
@@ -44,7 +44,7 @@ class DomainRun:
     """Only `run` changes the domain's state, at times on another thread while it waits for that."""
 
     def __init__(self, resources: Resources, domain: Domain, until: float) -> None:
-        self._resources, self._fleet, self._settings = resources, resources.fleet, resources.fleet.settings
+        self._resources, self._app, self._settings = resources, resources.app, resources.app.settings
         self.domain, self.started_at = domain, time.time()
         self.until = until  # it starts no visit after this
         self.checkpoints: Checkpoints | None = None  # once it has the lease
@@ -54,7 +54,7 @@ class DomainRun:
         self._failure: BaseException | None = None
         self._local_fault = ""  # the latest that was logged
         self._was_working = domain.working
-        self._touch = domain.touch  # the inbox has been read since the registry showed this
+        self._inbox_token = domain.inbox_token  # the inbox has been read since the registry showed this
         self._turn = domain.turn  # the latest that the registry showed while the lease was ours
 
     def take_note(self, row: Domain) -> None:
@@ -71,10 +71,10 @@ class DomainRun:
         self.finish()
 
     async def run(self) -> Ending:
-        outlook, held_until, crash = None, 0.0, ""
+        next_run, held_until, crash = None, 0.0, ""
         try:
             await self._claim()
-            outlook = await self._work()
+            next_run = await self._work()
         except Held as held:
             held_until = held.until
         except (Evicted, Unavailable) as error:
@@ -87,7 +87,9 @@ class DomainRun:
                 warn("run_crashed", domain=self.domain.name, error=crash)
         saved = self.checkpoints
         summary, progressed = (saved.summary, saved.progressed) if saved else ({}, False)
-        return Ending(self.domain, self._touch, self._turn, summary, progressed, outlook, held_until, crash)
+        return Ending(
+            self.domain, self._inbox_token, self._turn, summary, progressed, next_run, held_until, crash
+        )
 
     async def _claim(self) -> None:
         try:
@@ -99,7 +101,7 @@ class DomainRun:
             await self._resources.storage_threads(self._open)
 
     def _open(self) -> None:
-        store = self._fleet.store.domain(self.domain.name, self.domain.place)
+        store = self._app.store.domain(self.domain.name, self.domain.place)
         self._lease = lease = Lease(store.rows, self._settings.instance, self._settings.lease)
         self._state = state = DomainState(store, lease.rows, lease.state, self._settings)
         if lease.taken_over:  # nobody knows when the last holder last sent
@@ -117,7 +119,7 @@ class DomainRun:
         self._read_inbox(lease.rows)
         lease.rows = []
 
-    async def _work(self) -> Outlook:
+    async def _work(self) -> NextRun:
         """Raises whatever stopped it, after saving what could be saved."""
         checkpoints = self.checkpoints = self._checkpoints
         try:
@@ -127,11 +129,11 @@ class DomainRun:
             await self._visits.abandon()
             await checkpoints.abandon()
             raise
-        outlook = self._outlook()
+        next_run = self._next_run()
         await checkpoints.release()
         if self._failure is not None:
             raise self._failure
-        return outlook
+        return next_run
 
     async def _step(self) -> float | None:
         """When to wake. None once nothing is under way and nothing more is to be started."""
@@ -213,9 +215,7 @@ class DomainRun:
         elif bool(context.visit.no_browser_since) != bool(report.again and report.again.no_browser):
             self._checkpoints.ask(_SOON_SECONDS, with_summary=True)  # a wait for a browser began or ended
         self._results.record(context, report, time.time())
-        self._fleet.meter.add_all(
-            {**report.amounts, "pages": bool(report.outcome and report.outcome.fetched)}
-        )
+        self._app.meter.add_all({**report.amounts, "pages": bool(report.outcome and report.outcome.fetched)})
         if exchange and exchange.no_proxy:
             self._scheduler.no_proxy_until = exchange.no_proxy[1]
         if report.amounts.get("rate_limits") or (
@@ -233,10 +233,10 @@ class DomainRun:
         self._news = None
         if time.time() < self._lease.valid_until:
             self._turn = max(self._turn, row.turn)
-        if row.touch != self._touch and time.time() < self.until:
+        if row.inbox_token != self._inbox_token and time.time() < self.until:
             inbox = self._state.store.rows.starting_with(INBOX_PREFIX)
             await self._resources.storage_threads(self._read_inbox, inbox)
-            self._touch, self._was_working = row.touch, True
+            self._inbox_token, self._was_working = row.inbox_token, True
 
     def _read_inbox(self, rows: Iterable[Row]) -> None:
         commands = self._targets.read_inbox(rows, time.time())
@@ -246,16 +246,16 @@ class DomainRun:
         # Its user may have stored a template or proxies just before.
         if added_at := max((command.get("at", 0) for command in commands), default=0):
             age = max(0, time.time() - added_at)
-            self._fleet.templates.stored(age)
+            self._app.templates.stored(age)
             self._resources.pool.refresh(age)
         self._set_pace()
 
     def _count_pacing(self, now: float, until: float) -> None:
         seconds, self._paced_until = max(0, until - max(now, self._paced_until)), until
-        self._fleet.meter.add("time.pacing", seconds)
+        self._app.meter.add("time.pacing", seconds)
         count(self._state.stats.totals, "time.pacing", seconds)
 
-    def _outlook(self) -> Outlook:
+    def _next_run(self) -> NextRun:
         now, scheduler, outbox = time.time(), self._scheduler, self._state.outbox
         has_visit = scheduler.next_ready(now) or scheduler.needs_checkpoint or scheduler.wanted_read
         self._set_pace()
@@ -264,5 +264,5 @@ class DomainRun:
         if due < NEVER and self._state.pace.blocked_until > now and not outage:
             note = "the site asked us to wait (Retry-After)"
         if outbox.committed or outbox.has_new:
-            return Outlook(now, True, note)
-        return Outlook(due, scheduler.owes_work(), note)
+            return NextRun(now, True, note)
+        return NextRun(due, scheduler.owes_work(), note)

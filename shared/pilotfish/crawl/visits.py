@@ -26,7 +26,7 @@ from pilotfish.runtime.local_faults import local_cause
 from pilotfish.runtime.logs import warn
 from pilotfish.storage.errors import StorageError
 from pilotfish.storage.records.lease import Lease
-from pilotfish.storage.records.visit import SOLO, Visit
+from pilotfish.storage.records.visit import SINGLE_PAGE, Visit
 
 _LOOP_PAGES_A_SECOND = 300
 _NEXT_CHECK_IS_A_RETRY = 900  # for a page that is watched this often
@@ -70,7 +70,7 @@ class Visits:
 
     def start(self, context: PageContext) -> None:
         turn = self._throttle.take_turn()
-        slot = self._slot = self._resources.slots.ask(is_check=context.visit.crawl == SOLO)
+        slot = self._slot = self._resources.slots.ask(is_check=context.visit.crawl == SINGLE_PAGE)
         if not slot.done():
             slot.add_done_callback(self._alarm.ring)
         task = asyncio.create_task(self._visit(context, turn, slot))
@@ -120,7 +120,7 @@ class Visits:
         waiting_since = visit.local_fault_since
         await slot
         amounts = {"time.queue": time.monotonic() - queued_at}
-        threads = resources.check_threads if visit.crawl == SOLO else resources.crawl_threads
+        threads = resources.check_threads if visit.crawl == SINGLE_PAGE else resources.crawl_threads
         try:
             async with AsyncExitStack() as held:  # the body's share of the memory budget
                 if visit.origin:
@@ -229,7 +229,7 @@ class Visits:
         return exchange, again
 
     def _next_try(self, context: PageContext, exchange: Exchange) -> Visit | None:
-        visit, attempt, every = context.visit, exchange.attempt, context.terms.settings.every
+        visit, attempt, every = context.visit, exchange.attempt, context.spec.settings.every
         has_failed = attempt.verdict in FAILURES
         if visit.kind == "probe" and attempt.verdict in (Verdict.FORBIDDEN, Verdict.LIMITED):
             return None  # it shows that the site is up
@@ -245,7 +245,7 @@ class Visits:
             has_one_try = visit.kind == "probe" or (
                 visit.kind == "robots" and has_failed and exchange.is_from_site
             )
-        backoff = 2 * self._resources.fleet.settings.tick
+        backoff = 2 * self._resources.app.settings.tick
         return next_try(visit, attempt, time.time(), backoff, 1 if has_one_try else MAX_ATTEMPTS)
 
     async def _call(self, here: bool, threads: Threads, work: Callable[[], Value]) -> Value:

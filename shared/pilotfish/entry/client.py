@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
-from pilotfish.context import Fleet
-from pilotfish.entry.host.storage import has_storage, local_settings, open_fleet
+from pilotfish.context import AppContext
+from pilotfish.entry.host.storage import has_storage, local_settings, open_app
 from pilotfish.extract.page import Page
 from pilotfish.model.given_url import read_url
 from pilotfish.model.labels import wanted_tags
@@ -102,13 +102,13 @@ class StoredPage:
 class Client:
     """Get one from `connect`."""
 
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self, app: AppContext) -> None:
+        self._app = app
 
     def add(self, *urls: str, **settings: Unpack[TargetOptions]) -> list[str]:
         """Adds all of the URLs or, if any is bad, none. Returns warnings about their schedule."""
         given = validate_settings(_plain(settings))
-        return add_targets(self._fleet, [validate_target(url, defaults=given) for url in urls])
+        return add_targets(self._app, [validate_target(url, defaults=given) for url in urls])
 
     def sync(
         self,
@@ -124,11 +124,11 @@ class Client:
         else:
             plain = [each if isinstance(each, str) else _plain(each) for each in targets]
             data, name = json.dumps(plain, default=dict).encode(), "the list"
-        return sync_list(self._fleet, data, name, prune=prune, dry_run=dry_run, tags=_tags(tag))
+        return sync_list(self._app, data, name, prune=prune, dry_run=dry_run, tags=_tags(tag))
 
     def targets(self, *, domain: str | None = None, tag: str | None = None) -> Iterator[dict[str, Any]]:
         """Streams the records of `pilotfish targets --json`."""
-        return list_targets(self._fleet, domain, _tags(tag))
+        return list_targets(self._app, domain, _tags(tag))
 
     def edit(
         self,
@@ -143,31 +143,31 @@ class Client:
         change = read_edit(
             _plain(settings), [clear] if isinstance(clear, str) else clear, add_tags, remove_tags
         )
-        return edit_targets(self._fleet, what, _tags(tag), change)
+        return edit_targets(self._app, what, _tags(tag), change)
 
     def check(self, *what: str, tag: str | None = None) -> int:
         """Has those targets checked now, unless they are paused. Returns how many."""
-        return check_targets(self._fleet, what, _tags(tag))["targets"]
+        return check_targets(self._app, what, _tags(tag))["targets"]
 
     def retry(self, *what: str) -> int:
         """Has the failed pages of these domains, targets or URLs, or all, fetched again. Returns how many."""
-        return sum(retry(self._fleet, what).values())
+        return sum(retry(self._app, what).values())
 
     def pause(self, *what: str, tag: str | None = None) -> int:
         """Stops fetching for the targets with these URLs, domains or tag. Returns how many."""
-        return manage(self._fleet, "pause", *what, tags=_tags(tag))
+        return manage(self._app, "pause", *what, tags=_tags(tag))
 
     def resume(self, *what: str, tag: str | None = None) -> int:
         """Undoes `pause`."""
-        return manage(self._fleet, "resume", *what, tags=_tags(tag))
+        return manage(self._app, "resume", *what, tags=_tags(tag))
 
     def remove(self, *what: str, tag: str | None = None) -> int:
         """Removes targets, given as to `pause`. Their stored pages stay."""
-        return manage(self._fleet, "remove", *what, tags=_tags(tag))
+        return manage(self._app, "remove", *what, tags=_tags(tag))
 
     def status(self) -> dict[str, Any]:
         """The instances, domains and proxies, as `pilotfish status --json` has them."""
-        return fleet_status(self._fleet)
+        return fleet_status(self._app)
 
     def wait(self, *what: str, timeout: timedelta | float | None = None) -> dict[str, Any]:
         """Blocks until the crawls of these domains or URLs, or all, have ended. Returns their counts.
@@ -175,17 +175,17 @@ class Client:
         Raises TimeoutError. It runs no instance: `pilotfish serve` or an app in Azure does the work.
         """
         seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
-        return wait(self._fleet, what, seconds, partial(print, file=sys.stderr))
+        return wait(self._app, what, seconds, partial(print, file=sys.stderr))
 
     def changes(
         self, after: str | None = None, *, domain: str | None = None, markdown: bool = False
     ) -> Changes:
         """Streams the records of `pilotfish changes`. Its `cursor` is the one to pass next time."""
-        return Changes(self._fleet, after or None, [] if domain is None else [domain], markdown=markdown)
+        return Changes(self._app, after or None, [] if domain is None else [domain], markdown=markdown)
 
     def receive(self, name: str, *, max: int | None = None) -> Iterator[dict[str, Any]]:
         """Streams the alerts that wait at `queue:NAME`. Each leaves the queue when the next is asked for."""
-        return receive(self._fleet, name, max)
+        return receive(self._app, name, max)
 
     def pages(
         self,
@@ -204,13 +204,13 @@ class Client:
             since.timestamp() if since else None,
             tags=_tags(tag),
         )
-        return read_each(select(self._fleet, selection), _stored)
+        return read_each(select(self._app, selection), _stored)
 
     def page(self, url: str) -> StoredPage | None:
         """None until the URL has been visited or skipped."""
         wanted = read_url(url).url
         try:
-            store = self._fleet.domain_store(wanted.domain)
+            store = self._app.domain_store(wanted.domain)
         except NotFoundError:
             return None
         row = store.page(wanted.key)
@@ -219,19 +219,19 @@ class Client:
     def items(self, url: str) -> Iterator[dict[str, Any]]:
         """Streams the items that a listing has now, as `pilotfish export --items` has them."""
         domain = read_url(url).url.domain
-        return (item_record(domain, item) for item in listing_items(self._fleet, url) if item.is_listed)
+        return (item_record(domain, item) for item in listing_items(self._app, url) if item.is_listed)
 
     def output_rows(self, table: str) -> Iterator[dict[str, Any]]:
         """Streams what templates wrote with `add_row`, as dicts of `domain`, `key` and `values`."""
-        return output_rows(self._fleet, table)
+        return output_rows(self._app, table)
 
     def output_blobs(self, container: str) -> Iterator[tuple[str, bytes]]:
         """Streams the names and bytes that templates wrote with `add_blob`."""
-        return output_blobs(self._fleet, container)
+        return output_blobs(self._app, container)
 
     def backtest(self, url: str, **rules: Unpack[TargetOptions]) -> dict[str, Any]:
         """Which stored versions would have alerted under these rules. Nothing is changed or sent."""
-        return backtest(self._fleet, validate_target(url, defaults=validate_settings(rules)))
+        return backtest(self._app, validate_target(url, defaults=validate_settings(rules)))
 
     def import_watches(
         self,
@@ -245,13 +245,13 @@ class Client:
         from pilotfish.operations.importers.plan import plan_file
 
         plan = plan_file(path, validate_settings(_plain(defaults)))
-        return plan.carry_out(None if dry_run else self._fleet, skip_invalid=skip_invalid)
+        return plan.carry_out(None if dry_run else self._app, skip_invalid=skip_invalid)
 
     def backup(self, path: str | os.PathLike[str]) -> dict[str, Any]:
         """Copies all that is stored to a private file. Returns its counts, and any `warnings`."""
         from pilotfish.operations.backup.save import back_up
 
-        return asdict(back_up(self._fleet, Path(path)))
+        return asdict(back_up(self._app, Path(path)))
 
     def restore(self, path: str | os.PathLike[str]) -> dict[str, Any]:
         """Puts a backup into this storage, which must be empty. Returns its counts."""
@@ -259,14 +259,14 @@ class Client:
         from pilotfish.operations.backup.restore import restore
 
         with reading(Path(path), lambda share: None) as file:
-            return asdict(restore(self._fleet, file))
+            return asdict(restore(self._app, file))
 
 
 @contextmanager
 def connect(account: str | None = None) -> Iterator[Client]:
     """Finds storage as the command line does. `account` is what `--account` takes."""
-    with open_fleet(account, say=partial(print, file=sys.stderr), quiet=True) as fleet:
-        yield Client(fleet)
+    with open_app(account, say=partial(print, file=sys.stderr), quiet=True) as app:
+        yield Client(app)
 
 
 def scrape(url: str, *, account: str | None = None, **settings: Unpack[TargetOptions]) -> dict[str, Any]:
@@ -274,10 +274,8 @@ def scrape(url: str, *, account: str | None = None, **settings: Unpack[TargetOpt
     request = validate_target(url, defaults=validate_settings(settings))
     needs_storage = scrape_rules(request).template or has_storage(account)  # for its proxies and templates
     say = partial(print, file=sys.stderr)
-    with (
-        open_fleet(account, say=say, runs_here=True, quiet=True) if needs_storage else nullcontext() as fleet
-    ):
-        return scrape_url(request, local_settings(), os.environ, fleet)
+    with open_app(account, say=say, runs_here=True, quiet=True) if needs_storage else nullcontext() as app:
+        return scrape_url(request, local_settings(), os.environ, app)
 
 
 def _plain(settings: Mapping[str, Any]) -> dict[str, Any]:

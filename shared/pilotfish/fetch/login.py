@@ -28,7 +28,7 @@ _GET = Outgoing()
 _REFRESH = re.compile(rb"""http-equiv\s*=\s*["']?refresh""", re.IGNORECASE)
 
 
-class Refused(PilotfishError):
+class LoginRefused(PilotfishError):
     def __init__(self, sign: str) -> None:
         super().__init__(f"{REFUSED} ({sign}): check its fields")
 
@@ -57,7 +57,7 @@ class LoginForm:
         landed, response = await self._follow(action, Outgoing("POST", body.encode(), headers))
         # The page after a good login need not exist: Django's default does not.
         if response.status >= 400 and (landed == action or response.status == 401):
-            raise Refused(f"HTTP {response.status}")
+            raise LoginRefused(f"HTTP {response.status}")
         again = await self._read(login_form, landed, response, [*given])
         if (
             again
@@ -65,7 +65,7 @@ class LoginForm:
             and again.names >= form.names & {*given}
             and _same_path(again.action, action)
         ):
-            raise Refused("its form came back")
+            raise LoginRefused("its form came back")
         return not await self._read(shows, landed, response, self._login["logged_out"])
 
     async def has_ended(self, url: Url, response: Response, may_fetch: Callable[[Url], bool]) -> bool:

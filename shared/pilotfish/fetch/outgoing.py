@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pilotfish.model.requests import content_type_of, encode_body, mark_of
+from pilotfish.model.requests import content_type_of, encode_body, request_fingerprint
 from pilotfish.model.secrets import resolve_secrets
 from pilotfish.runtime.errors import PilotfishError
-from pilotfish.storage.records.targets import Terms
-from pilotfish.urls.url import Url, marked
+from pilotfish.storage.records.targets import TargetSpec
+from pilotfish.urls.url import Url, with_fingerprint
 
 KEEP_THE_METHOD = (307, 308)
 _ABOUT_THE_BODY = ("content-type", "content-encoding", "content-language", "content-location")
@@ -23,19 +23,21 @@ class Outgoing:
 _PLAIN = Outgoing()
 
 
-def outgoing(url: Url, terms: Terms, environ: Mapping[str, str], step: Outgoing | None = None) -> Outgoing:
+def outgoing(
+    url: Url, spec: TargetSpec, environ: Mapping[str, str], step: Outgoing | None = None
+) -> Outgoing:
     """For one of the target's pages, or a login's `step`. Raises PilotfishError if a secret is not set."""
-    settings = terms.settings
-    if not (settings.headers or url.mark):
+    settings = spec.settings
+    if not (settings.headers or url.fingerprint):
         return step or _PLAIN
-    own = settings.headers if terms.is_own(url) else {}
+    own = settings.headers if spec.is_own(url) else {}
     headers = {name: resolve_secrets(value, environ) for name, value in own.items()}
     if step:
         return Outgoing(step.method, step.body, {**headers, **step.headers})
     if url.method == "GET":
         unsent = _ABOUT_THE_BODY if settings.method != "GET" else ()
         return Outgoing(headers={name: headers[name] for name in headers if name.lower() not in unsent})
-    if url.mark != mark_of(settings.method, settings.body):
+    if url.fingerprint != request_fingerprint(settings.method, settings.body):
         raise PilotfishError("the body of this request is not known: add its URL with --method and --body")
     if settings.body is None:
         return Outgoing(url.method, None, headers)
@@ -50,9 +52,11 @@ def redirected(url: Url, status: int, destination: Url) -> Url:
 
     That GET stays marked within the domain, since a form often shows every search's results at one URL.
     """
-    if not url.mark:
+    if not url.fingerprint:
         return destination
     if url.method != "GET" and (status in KEEP_THE_METHOD or (status in (301, 302) and url.method != "POST")):
-        return marked(destination, url.mark)
+        return with_fingerprint(destination, url.fingerprint)
     is_near = destination.domain == url.domain
-    return marked(destination, "GET-" + url.mark.partition("-")[2]) if is_near else destination
+    return (
+        with_fingerprint(destination, "GET-" + url.fingerprint.partition("-")[2]) if is_near else destination
+    )

@@ -11,7 +11,7 @@ from pilotfish.storage.records.crawl_messages import CrawlMessage, is_wanted, me
 from pilotfish.storage.records.registry import Control, Domain, Instance, instance_key
 
 
-def deal(domains: Sequence[Domain], instances: Sequence[str]) -> dict[str, str]:
+def assign(domains: Sequence[Domain], instances: Sequence[str]) -> dict[str, str]:
     """Each domain's owner. There must be at least one instance."""
     hands: dict[str, list[Domain]] = {name: [] for name in instances}
     loose: list[Domain] = []
@@ -37,13 +37,15 @@ def deal(domains: Sequence[Domain], instances: Sequence[str]) -> dict[str, str]:
             extras -= 1
         else:
             heapq.heappush(lightest, (load + _weight(domain), name))
-    return check_deal(domains, hands)
+    return check_assignment(domains, hands)
 
 
-def check_deal(domains: Sequence[Domain], hands: Mapping[str, Sequence[Domain]]) -> dict[str, str]:
+def check_assignment(domains: Sequence[Domain], hands: Mapping[str, Sequence[Domain]]) -> dict[str, str]:
     owners = {domain.name: name for name, hand in hands.items() for domain in hand}
     if sum(map(len, hands.values())) != len(domains) or owners.keys() != {domain.name for domain in domains}:
-        raise PilotfishError("the deal does not give every domain exactly one owner, so nothing was sent")
+        raise PilotfishError(
+            "the assignment does not give every domain exactly one owner, so nothing was sent"
+        )
     return owners
 
 
@@ -88,11 +90,11 @@ def plan_tick(
     *,
     halted: bool = False,
 ) -> Plan:
-    """Updates `domains` to match. Halted, it takes every domain from its owner, which stops the slices."""
+    """Updates `domains` to match. Halted, it takes every domain from its owner, which stops their runs."""
     plan = Plan()
     alive = [] if halted else control.alive(now)
     if alive or halted:
-        owners = deal(domains, alive) if alive else {}
+        owners = assign(domains, alive) if alive else {}
         for domain in domains:
             _assign(plan, domain, owners.get(domain.name, ""))
     plan.counts = dict(Counter(domain.owner for domain in domains if domain.owner))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.runtime.words import counted
 from pilotfish.storage.records.alert_channels import alert_id
 from pilotfish.storage.records.alerts import Alert
@@ -19,17 +19,17 @@ _MOST_A_TICK = 100
 _STATUSES = ("visited", "redirected", "failed", "skipped")
 
 
-def at_rest(fleet: Fleet, names: Collection[str]) -> list[Domain] | None:
+def at_rest(app: AppContext, names: Collection[str]) -> list[Domain] | None:
     """These domains, or all, with those that their crawls lead to. None while any has work left.
 
     Rows are not read at one moment, and a domain can wake one already passed: so look twice.
     """
     marks = []
     for _ in range(2):
-        domains = _reached(fleet, names) if names else list(fleet.registry.domains())
+        domains = _reached(app, names) if names else list(app.registry.domains())
         if any(domain.working for domain in domains):
             return None
-        marks.append({domain.name: domain.touch for domain in domains})
+        marks.append({domain.name: domain.inbox_token for domain in domains})
     return domains if marks[0] == marks[1] else None
 
 
@@ -58,45 +58,43 @@ def in_words(counts: dict[str, Any]) -> str:
     return text
 
 
-def ended(fleet: Fleet) -> Iterator[tuple[Row, Finish, dict[str, Any]]]:
+def ended(app: AppContext) -> Iterator[tuple[Row, Finish, dict[str, Any]]]:
     """The crawls that have ended and are yet to be announced, with their counts."""
-    working = {
-        domain.name for domain in fleet.registry.domains(("Domain", "Due", "Working")) if domain.working
-    }
-    for row, finish in fleet.finishes.pending():
-        if working.isdisjoint(finish.domains) and (domains := at_rest(fleet, finish.domains)) is not None:
+    working = {domain.name for domain in app.registry.domains(("Domain", "Due", "Working")) if domain.working}
+    for row, finish in app.finishes.pending():
+        if working.isdisjoint(finish.domains) and (domains := at_rest(app, finish.domains)) is not None:
             # A pass on a schedule is not `working`, and its last counts come when its run ends.
             settled_by = min(
-                max((each.busy_until for each in domains), default=0), row["Since"] + fleet.settings.lease
+                max((each.busy_until for each in domains), default=0), row["Since"] + app.settings.lease
             )
             if settled_by <= time.time() and not (counts := counts_of(domains))["paused"]:
                 yield row, finish, counts
 
 
-def announce_ends(fleet: Fleet, control: Control) -> None:
+def announce_ends(app: AppContext, control: Control) -> None:
     if control.finishing is None:
         return
-    for row, finish, counts in islice(ended(fleet), _MOST_A_TICK):
+    for row, finish, counts in islice(ended(app), _MOST_A_TICK):
         if counts["domains"]:  # or else they were purged
             identity, kind = alert_id(row.key, finish.at), "crawl_finished"
             alert = Alert(identity, kind, finish.url, "", in_words(counts), "", time.time(), counts)
             labelled = replace(alert, name=finish.name, tags=list(finish.tags), target=finish.url)
-            fleet.alerts.post([labelled], finish.to, finish.trusted)
-        fleet.finishes.forget(row)
-    if next(fleet.finishes.pending(), None) is None:
-        fleet.finishes.forget(control.finishing)
+            app.alerts.post([labelled], finish.to, finish.trusted)
+        app.finishes.forget(row)
+    if next(app.finishes.pending(), None) is None:
+        app.finishes.forget(control.finishing)
 
 
-def _reached(fleet: Fleet, names: Collection[str]) -> list[Domain]:
+def _reached(app: AppContext, names: Collection[str]) -> list[Domain]:
     domains: list[Domain] = []
     known, wanted = set(names), set(names)
     while wanted:
-        found, wanted = fleet.registry.some(wanted).values(), set()
+        found, wanted = app.registry.some(wanted).values(), set()
         domains += found
         for summary in (domain.summary for domain in found):
             wanted.update(summary.get("moved_to", ()))
             for crawl in summary.get("reach", ()):
-                wanted.update(row["Domain"] for row in fleet.reach.starting_with(f"{crawl}-"))
+                wanted.update(row["Domain"] for row in app.reach.starting_with(f"{crawl}-"))
         wanted -= known
         known |= wanted
     return domains

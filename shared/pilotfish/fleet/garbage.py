@@ -5,7 +5,7 @@ The pilot does a little after each tick. The registry keeps its place, since the
 
 import time
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.fleet.orphans import Scan
 from pilotfish.runtime.errors import PilotfishError, describe_crash
 from pilotfish.runtime.logs import log, warn
@@ -30,8 +30,8 @@ _COLUMNS = (
 class Collector:
     """Several may run at once, or die at any point: each deletion is proved safe on its own."""
 
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet, self._settings = fleet, fleet.settings
+    def __init__(self, app: AppContext) -> None:
+        self._app, self._settings = app, app.settings
         self._scan: Scan | None = None
 
     def step(self, round_row: Row | None) -> None:
@@ -47,11 +47,11 @@ class Collector:
                 self._note(StartedAt=now, Next=self._collect_domains("", until))
 
     def _note(self, **values: object) -> None:
-        self._fleet.registry.rows.write(Write("merge", COLLECTOR_KEY, values))
+        self._app.registry.rows.write(Write("merge", COLLECTOR_KEY, values))
 
     def _collect_alerts(self, until: float) -> bool:
         """Their time runs from the round that first sees them. Returns whether it has finished."""
-        waiting, now = self._fleet.alerts.waiting, time.time()
+        waiting, now = self._app.alerts.waiting, time.time()
         writes = (
             Write("delete", row.key) if "SeenAt" in row else Write("amend", row.key, {"SeenAt": now})
             for row in waiting.starting_with(GIVEN_UP_PREFIX, ["SeenAt"])
@@ -68,7 +68,7 @@ class Collector:
     def _collect_domains(self, start: str, until: float) -> str:
         """Returns the key of the domain to go on with, or nothing at the end of the round."""
         has_worked = False
-        for domain in self._fleet.registry.domains(_COLUMNS, start):
+        for domain in self._app.registry.domains(_COLUMNS, start):
             if domain.columns.get("Collected") == domain.turn:
                 continue
             if (has_worked and time.time() > until) or not self._collect_blobs(domain, until):
@@ -82,7 +82,7 @@ class Collector:
         try:
             if scan is None or scan.store.place != domain.place:
                 margin = 1 + max(settings.lease / 5, settings.collect / 24)  # names have whole seconds
-                scan = Scan.open(self._fleet.store.domain(domain.name, domain.place), domain, margin)
+                scan = Scan.open(self._app.store.domain(domain.name, domain.place), domain, margin)
             if not scan.advance(until):
                 self._scan = scan
                 if not settings.local:  # where this process lasts
@@ -91,7 +91,7 @@ class Collector:
             if scan.progress.deleted:
                 log("collected", domain=domain.name, blobs=scan.progress.deleted)
             if scan.progress.is_final:
-                self._fleet.registry.rows.write(Write("amend", domain.key, {"Collected": scan.progress.turn}))
+                self._app.registry.rows.write(Write("amend", domain.key, {"Collected": scan.progress.turn}))
         except Exception as error:
             problem = str(error) if isinstance(error, PilotfishError) else describe_crash(error)
             warn("collection_failed", domain=domain.name, error=problem)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.fleet.poison import sweep
 from pilotfish.storage.records.alert_channels import alert_id
 from pilotfish.storage.records.alerts import Alert
@@ -22,18 +22,18 @@ _NEWS = {
 _LOST = ("dead", "deaf")
 
 
-def report_changes(fleet: Fleet, control: Control, now: float) -> dict[str, dict[str, Any]]:
+def report_changes(app: AppContext, control: Control, now: float) -> dict[str, dict[str, Any]]:
     """Report each change of state, and return the column changes that stop it being reported again."""
     changes = {}
     for instance in control.instances.values():
         state = instance.state(now)
         if state != instance.recorded:
-            _report(fleet, instance, state, now)
+            _report(app, instance, state, now)
             changes[instance_key(instance.name)] = {"Recorded": state}
     return changes
 
 
-def _report(fleet: Fleet, instance: Instance, state: str, now: float) -> None:
+def _report(app: AppContext, instance: Instance, state: str, now: float) -> None:
     kind, news = _NEWS[state]
     was_lost = instance.recorded in _LOST
     if state == "alive" and was_lost:
@@ -42,22 +42,22 @@ def _report(fleet: Fleet, instance: Instance, state: str, now: float) -> None:
     message = f"Instance {instance.name} {news}."
     alert = Alert(alert_id(kind, instance.name, since), kind, "", instance.name, message, "", now)
     worth_telling = (state in _LOST) != was_lost and state != "left"
-    fleet.alerts.post([alert], fleet.settings.notify if worth_telling else ())
+    app.alerts.post([alert], app.settings.notify if worth_telling else ())
 
 
-def report_moves(fleet: Fleet, moves: Counter[tuple[str, str]], now: float) -> None:
+def report_moves(app: AppContext, moves: Counter[tuple[str, str]], now: float) -> None:
     flows = [
         f"{count} from {old or 'nobody'} to {new or 'nobody'}" for (old, new), count in sorted(moves.items())
     ]
     if flows:
         message = f"Domains moved: {', '.join(flows[:20])}{', and more' if flows[20:] else ''}."
-        fleet.events.record([Alert(alert_id("moved", now), "domains_moved", "", "", message, "", now)])
+        app.events.record([Alert(alert_id("moved", now), "domains_moved", "", "", message, "", now)])
 
 
-def forget_stale(fleet: Fleet, control: Control, counts: Mapping[str, int], now: float) -> None:
+def forget_stale(app: AppContext, control: Control, counts: Mapping[str, int], now: float) -> None:
     for name, instance in control.instances.items():
         if name not in counts and now > instance.alive_until + FORGET_AFTER_LEASES * instance.lease:
-            sweep(fleet, crawl_queue(name))
-            fleet.queues.delete(crawl_queue(name))
-            fleet.queues.delete(f"{crawl_queue(name)}-poison")
-            fleet.registry.rows.delete_all([instance_key(name)])
+            sweep(app, crawl_queue(name))
+            app.queues.delete(crawl_queue(name))
+            app.queues.delete(f"{crawl_queue(name)}-poison")
+            app.registry.rows.delete_all([instance_key(name)])

@@ -7,7 +7,7 @@ import hashlib
 import math
 import time
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.runtime.logs import warn
 from pilotfish.storage.records.crawl_messages import ALERTS_QUEUE, TARGETS_QUEUE, crawl_queue
 from pilotfish.storage.records.store import LOG_TABLE
@@ -17,33 +17,33 @@ TICKS_PER_SWEEP = 5
 _RETRY_ONCE_IN_SECONDS = 86400
 
 
-def sweep_when_due(fleet: Fleet, now: float) -> None:
+def sweep_when_due(app: AppContext, now: float) -> None:
     """Due by the clock, since each tick may run on a new VM."""
-    tick = fleet.settings.tick
+    tick = app.settings.tick
     if round(now / tick) % TICKS_PER_SWEEP == 0:
-        for queue in (TARGETS_QUEUE, ALERTS_QUEUE, crawl_queue(fleet.settings.instance)):
-            sweep(fleet, queue, seconds=tick / 4)  # the next heartbeat must not be late
+        for queue in (TARGETS_QUEUE, ALERTS_QUEUE, crawl_queue(app.settings.instance)):
+            sweep(app, queue, seconds=tick / 4)  # the next heartbeat must not be late
 
 
-def sweep(fleet: Fleet, queue: str, seconds: float = math.inf) -> None:
+def sweep(app: AppContext, queue: str, seconds: float = math.inf) -> None:
     """Each message is sent again or kept for `status`, and only then deleted."""
     poison, until = f"{queue}-poison", time.time() + seconds
-    while time.time() < until and (messages := fleet.queues.receive(poison, 32, fleet.settings.lease)):
+    while time.time() < until and (messages := app.queues.receive(poison, 32, app.settings.lease)):
         for message in messages:
-            if queue != TARGETS_QUEUE or not _send_again(fleet, message.text):
+            if queue != TARGETS_QUEUE or not _send_again(app, message.text):
                 outcome = "see the log" if queue == TARGETS_QUEUE else "the pilot sends its work again"
                 reason = f"its function kept failing on it; {outcome}"
                 sent_at = message.inserted_at.timestamp() if message.inserted_at else time.time()
-                fleet.rejects.keep(queue, message.id, sent_at, message.text.encode(), reason)
+                app.rejects.keep(queue, message.id, sent_at, message.text.encode(), reason)
                 warn("message_rejected", queue=queue, id=message.id)
-            fleet.queues.delete_message(poison, message)
+            app.queues.delete_message(poison, message)
 
 
-def _send_again(fleet: Fleet, text: str) -> bool:
+def _send_again(app: AppContext, text: str) -> bool:
     """A short storage outage can use up a good message's tries, so it gets one more round of them."""
-    retried, key = fleet.store.shared("retried", LOG_TABLE), hashlib.sha256(text.encode()).hexdigest()
+    retried, key = app.store.shared("retried", LOG_TABLE), hashlib.sha256(text.encode()).hexdigest()
     if (row := retried.get(key)) and row["At"] > time.time() - _RETRY_ONCE_IN_SECONDS:
         return False
-    fleet.queues.send(TARGETS_QUEUE, text)
+    app.queues.send(TARGETS_QUEUE, text)
     retried.write(Write("put", key, {"At": time.time()}))
     return True

@@ -1,4 +1,4 @@
-"""The timer's work: a heartbeat from every instance, and the deal from the one that holds the pilot lease."""
+"""The timer's work: a heartbeat from every instance, and the assignment from the pilot lease's holder."""
 
 import json
 import time
@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.fleet import membership
 from pilotfish.fleet.assignment import Plan, plan_tick
 from pilotfish.fleet.crawl_ends import announce_ends
@@ -16,8 +16,8 @@ from pilotfish.storage.errors import Conflict, Missing
 from pilotfish.storage.fence import Evicted, Fence
 from pilotfish.storage.records.crawl_messages import create_queues, send_messages
 from pilotfish.storage.records.registry import (
-    DEAL_KEY,
-    DEALING_COLUMNS,
+    ASSIGNMENT_COLUMNS,
+    ASSIGNMENT_KEY,
     PILOT_KEY,
     Control,
     Domain,
@@ -30,19 +30,19 @@ from pilotfish.storage.values import MAX_OPERATIONS
 WAKING_SECONDS = 120  # Azure can take this long to start a VM for a queue that had none
 
 
-def tick(fleet: Fleet) -> Control | None:
+def tick(app: AppContext) -> Control | None:
     """Returns the control rows that it read, if this instance is the pilot."""
-    settings, rows = fleet.settings, fleet.registry.rows
-    control = fleet.registry.control()
+    settings, rows = app.settings, app.registry.rows
+    control = app.registry.control()
     now = time.time()
     beat = heartbeat(
         settings.instance, settings.tick, settings.lease, now, 0 if settings.local else WAKING_SECONDS
     )
     known = control.instances.get(settings.instance)
     if known is None or known.state(now) in ("dead", "left"):
-        create_queues(fleet.queues, settings.instance)
+        create_queues(app.queues, settings.instance)
         rows.write(Write("merge", beat.key, {**beat.values, "AskedAt": 0.0}))
-        control = fleet.registry.control()
+        control = app.registry.control()
     else:
         control.instances[known.name] = replace(known, beat_at=now, alive_until=now + settings.lease)
 
@@ -51,48 +51,48 @@ def tick(fleet: Fleet) -> Control | None:
         rows.write(beat)
         return None
     try:
-        _lead(fleet, control, beat, until=now + settings.lease)
+        _first_target(app, control, beat, until=now + settings.lease)
     except Evicted:
         rows.write(beat)
         return None
     return control
 
 
-def leave(fleet: Fleet) -> None:
-    """Deal this instance's domains to the others now, without waiting for its heartbeat to lapse."""
-    goodbye = Write("merge", instance_key(fleet.settings.instance), {"Left": True})
-    fleet.registry.rows.write(goodbye)
+def leave(app: AppContext) -> None:
+    """Assign this instance's domains to the others now, without waiting for its heartbeat to lapse."""
+    goodbye = Write("merge", instance_key(app.settings.instance), {"Left": True})
+    app.registry.rows.write(goodbye)
     for _ in range(3):
         with suppress(Evicted):
-            _lead(fleet, fleet.registry.control(), goodbye, until=0.0)
+            _first_target(app, app.registry.control(), goodbye, until=0.0)
             return
 
 
-def _lead(fleet: Fleet, control: Control, own_row: Write, until: float) -> None:
-    settings, rows = fleet.settings, fleet.registry.rows
+def _first_target(app: AppContext, control: Control, own_row: Write, until: float) -> None:
+    settings, rows = app.settings, app.registry.rows
     fence = Fence(rows, PILOT_KEY, control.pilot.etag if control.pilot else None)
     lease = {"Holder": settings.instance, "Until": until, "TickedAt": time.time()}
     # Liveness is judged as of the read: a slow tick must not make the others look dead.
     now = time.time()
     fence.commit(lease, [own_row])
 
-    domains = list(fleet.registry.domains(DEALING_COLUMNS))
-    halted = fleet.is_full(sum(domain.rows for domain in domains))
+    domains = list(app.registry.domains(ASSIGNMENT_COLUMNS))
+    halted = app.is_full(sum(domain.rows for domain in domains))
     plan = plan_tick(control, domains, now, settings.tick, settings.lease, halted=halted)
-    for key, values in membership.report_changes(fleet, control, now).items():
+    for key, values in membership.report_changes(app, control, now).items():
         plan.changes[key] |= values
-    _carry_out(fleet, plan, {domain.key: domain for domain in domains}, partial(fence.commit, lease))
-    fleet.alerts.wake_overdue(control.channels, now)
-    announce_ends(fleet, control)
+    _carry_out(app, plan, {domain.key: domain for domain in domains}, partial(fence.commit, lease))
+    app.alerts.wake_overdue(control.channels, now)
+    announce_ends(app, control)
 
-    membership.report_moves(fleet, plan.moves, now)
-    membership.forget_stale(fleet, control, plan.counts, now)
-    _publish_counts(fleet, control, plan.counts)
+    membership.report_moves(app, plan.moves, now)
+    membership.forget_stale(app, control, plan.counts, now)
+    _publish_counts(app, control, plan.counts)
     log("tick", domains=len(domains), instances=len(control.alive(now)), messages=len(plan.messages))
 
 
 def _carry_out(
-    fleet: Fleet, plan: Plan, by_key: Mapping[str, Domain], commit: Callable[[Sequence[Write]], None]
+    app: AppContext, plan: Plan, by_key: Mapping[str, Domain], commit: Callable[[Sequence[Write]], None]
 ) -> None:
     # A domain that ran since it was read must not be marked as on its way: its message is stale already.
     marked = {key for key, values in plan.changes.items() if values.get("BusyUntil")}
@@ -103,23 +103,26 @@ def _carry_out(
     written: set[str] = set()
     try:
         for batch in batches(writes, MAX_OPERATIONS - 1):
-            _commit_current(fleet, batch, by_key, commit)
+            _commit_current(app, batch, by_key, commit)
             written.update(by_key[write.key].name for write in batch if write.key in by_key)
     finally:  # even when evicted, for what is marked would otherwise wait a whole lease
         messages = [
             sent for sent in plan.messages if not sent[1].domains or written.intersection(sent[1].domains)
         ]
-        send_messages(fleet.queues, messages, time.time())
+        send_messages(app.queues, messages, time.time())
 
 
 def _commit_current(
-    fleet: Fleet, batch: list[Write], by_key: Mapping[str, Domain], commit: Callable[[Sequence[Write]], None]
+    app: AppContext,
+    batch: list[Write],
+    by_key: Mapping[str, Domain],
+    commit: Callable[[Sequence[Write]], None],
 ) -> None:
     """A domain that changed or was purged since it was read holds up no other."""
     try:
         commit(batch)
     except (Conflict, Missing):
-        found = fleet.registry.some([by_key[write.key].name for write in batch if write.key in by_key])
+        found = app.registry.some([by_key[write.key].name for write in batch if write.key in by_key])
         etags = {domain.key: domain.etag for domain in found.values()}
         current = []
         for write in batch:
@@ -127,15 +130,15 @@ def _commit_current(
                 current.append(write)
             elif write.key in etags and "Owner" in write.values:
                 current.append(Write("amend", write.key, {**write.values, "BusyUntil": 0.0}))
-        try:  # unconditionally now, so that busy rows cannot starve the deal
+        try:  # unconditionally now, so that busy rows cannot starve the assignment
             commit([replace(write, etag=None) for write in current])
         except Missing:
-            log("tick_overtaken", cause="domains are being purged")  # the next tick deals without them
+            log("tick_overtaken", cause="domains are being purged")  # the next tick assigns without them
 
 
-def _publish_counts(fleet: Fleet, control: Control, counts: dict[str, int]) -> None:
-    if control.deal is not None and json.loads(control.deal["Counts"]) != counts:
+def _publish_counts(app: AppContext, control: Control, counts: dict[str, int]) -> None:
+    if control.assignment is not None and json.loads(control.assignment["Counts"]) != counts:
         with suppress(Conflict):  # `add` placed a domain meanwhile; the next tick sees it
-            fleet.registry.rows.write(
-                Write("replace", DEAL_KEY, {"Counts": json.dumps(counts)}, control.deal.etag)
+            app.registry.rows.write(
+                Write("replace", ASSIGNMENT_KEY, {"Counts": json.dumps(counts)}, control.assignment.etag)
             )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pilotfish.lists.tables import REMARKS, STATE, Entry, Row, Table
+from pilotfish.lists.tables import REMARKS, STATE, Entry, Sheet, SheetRow
 from pilotfish.lists.text import without_title
 from pilotfish.model.given_url import looks_like_url
 from pilotfish.model.labels import LABELS
@@ -29,7 +29,7 @@ def header_score(cells: list[str]) -> int:
     return sum(name in URL_COLUMNS or name in REMARKS or bool(setting_name(name)) for name in names)
 
 
-def table_entries(table: Table) -> Iterator[Entry]:
+def table_entries(table: Sheet) -> Iterator[Entry]:
     if table.header is None:
         yield from _headerless(table.rows)
         return
@@ -68,7 +68,7 @@ def _is_remark(name: str) -> bool:
     return row_number or name in REMARKS | STATE or name in URL_COLUMNS or name.startswith("#")
 
 
-def _entry(row: Row, columns: dict[int, str | None]) -> Entry:
+def _entry(row: SheetRow, columns: dict[int, str | None]) -> Entry:
     if row.problem:
         return Entry(row.place, problem=row.problem)
     single: dict[str, str] = {}
@@ -92,13 +92,13 @@ def _entry(row: Row, columns: dict[int, str | None]) -> Entry:
     return Entry(row.place, {**single, **repeated}, warning=warning)
 
 
-def _url(row: Row, index: int) -> str:
+def _url(row: SheetRow, index: int) -> str:
     """A link behind a cell counts unless the cell shows a URL, since editing leaves the old link there."""
     shown = row.cells[index].partition(" #")[0]
     return row.links[index] if index in row.links and not looks_like_url(shown) else shown
 
 
-def _headerless(rows: list[Row]) -> Iterator[Entry]:
+def _headerless(rows: list[SheetRow]) -> Iterator[Entry]:
     entries = []
     for row in rows:
         filled = [index for index, cell in enumerate(row.cells) if cell]

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from pilotfish.lists.json import is_json, json_entries
-from pilotfish.lists.tables import COMMENT, Entry, Table, find_table, table_of
+from pilotfish.lists.tables import COMMENT, Entry, Sheet, find_table, table_of
 from pilotfish.lists.text import without_title
 from pilotfish.lists.workbooks import is_workbook, read_sheets
 from pilotfish.model.decoding import decode_text
@@ -208,7 +208,7 @@ def _header_score(cells: list[str]) -> int:
     return len(names & _KNOWN)
 
 
-def _table_entries(table: Table) -> Iterator[Entry]:
+def _table_entries(table: Sheet) -> Iterator[Entry]:
     if table.header is None:
         yield from without_title([Entry(row.place, ":".join(filter(None, row.cells))) for row in table.rows])
         return

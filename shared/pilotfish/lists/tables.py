@@ -46,7 +46,7 @@ REMARKS = frozenset(
 
 
 @dataclass(frozen=True)
-class Row:
+class SheetRow:
     place: str  # "line 12"
     cells: list[str]
     problem: str | None = None
@@ -54,13 +54,13 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
-    above: list[Row]  # titles
-    header: Row | None
-    rows: list[Row]
+class Sheet:
+    above: list[SheetRow]  # titles
+    header: SheetRow | None
+    rows: list[SheetRow]
 
 
-def find_table(text: str, score: HeaderScore) -> Table | None:
+def find_table(text: str, score: HeaderScore) -> Sheet | None:
     """The table under the best header. Trying each delimiter on it is surer than sniffing the data."""
     lines = text.split("\n")
     best, found = 0, None
@@ -76,19 +76,19 @@ def find_table(text: str, score: HeaderScore) -> Table | None:
         delimiter = "\x00"  # one column: a comma is part of the value
     above = list(delimited_rows(lines[:index], delimiter))
     rows = delimited_rows(lines, delimiter, start=index + 1)
-    return Table(above, Row(f"line {index + 1}", cells), _without_header(rows, cells))
+    return Sheet(above, SheetRow(f"line {index + 1}", cells), _without_header(rows, cells))
 
 
-def table_of(rows: list[Row], score: HeaderScore) -> Table:
+def table_of(rows: list[SheetRow], score: HeaderScore) -> Sheet:
     """The same for rows that are already split."""
     scores = [score(row.cells) for row in rows[:HEADER_WITHIN]]
     if not any(scores):
-        return Table([], None, rows)
+        return Sheet([], None, rows)
     index = scores.index(max(scores))
-    return Table(rows[:index], rows[index], _without_header(iter(rows[index + 1 :]), rows[index].cells))
+    return Sheet(rows[:index], rows[index], _without_header(iter(rows[index + 1 :]), rows[index].cells))
 
 
-def delimited_rows(lines: list[str], delimiter: str, start: int = 0) -> Iterator[Row]:
+def delimited_rows(lines: list[str], delimiter: str, start: int = 0) -> Iterator[SheetRow]:
     """Every row but blank ones and comments. A broken quote spoils only its own line."""
     index = start
     while index < len(lines):
@@ -97,10 +97,10 @@ def delimited_rows(lines: list[str], delimiter: str, start: int = 0) -> Iterator
             try:
                 cells, used = _record(lines, index, delimiter)
             except csv.Error:
-                yield Row(place, [], "a quotation mark is not closed")
+                yield SheetRow(place, [], "a quotation mark is not closed")
             else:
                 if is_content(cells):
-                    yield Row(place, cells)
+                    yield SheetRow(place, cells)
         index += used
 
 
@@ -136,6 +136,6 @@ def _header_cells(line: str, delimiter: str, score: HeaderScore) -> list[str]:
     return cells
 
 
-def _without_header(rows: Iterator[Row], header: list[str]) -> list[Row]:
+def _without_header(rows: Iterator[SheetRow], header: list[str]) -> list[SheetRow]:
     """Joined files repeat their header."""
     return [row for row in rows if row.cells != header]

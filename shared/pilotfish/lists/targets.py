@@ -13,7 +13,7 @@ from pilotfish.lists.tables import (
     REMARKS,
     STATE,
     Entry,
-    Table,
+    Sheet,
     delimited_rows,
     find_table,
     table_of,
@@ -134,7 +134,7 @@ def _entries(data: bytes, name: str) -> Iterable[Entry]:
         return table_entries(table)
     if name.endswith((".csv", ".tsv")):
         delimiter = "\t" if "\t" in text else max(DELIMITERS, key=text.count)
-        return table_entries(Table([], None, list(delimited_rows(text.split("\n"), delimiter))))
+        return table_entries(Sheet([], None, list(delimited_rows(text.split("\n"), delimiter))))
     return text_entries(text)
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from datetime import time, timedelta
 from typing import Any
 
-from pilotfish.lists.tables import Row, is_content
+from pilotfish.lists.tables import SheetRow, is_content
 from pilotfish.model.values import trim
 from pilotfish.runtime.errors import InputError
 
@@ -21,7 +21,7 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
-def read_sheets(data: bytes) -> list[list[Row]]:
+def read_sheets(data: bytes) -> list[list[SheetRow]]:
     """The rows of each visible sheet that has any."""
     import openpyxl
 
@@ -50,7 +50,7 @@ def _check_archive(data: bytes) -> None:
                 raise InputError(f"the formula in {cell[1].decode()} has no value; open the file and save it")
 
 
-def _rows(sheet: Any, prefix: str) -> list[Row]:
+def _rows(sheet: Any, prefix: str) -> list[SheetRow]:
     texts: dict[int, dict[int, str]] = defaultdict(dict)
     links: dict[int, dict[int, str]] = defaultdict(dict)
     # iter_rows() would create every cell up to the last formatted one, which may be a million rows down.
@@ -66,7 +66,9 @@ def _rows(sheet: Any, prefix: str) -> list[Row]:
             if row in texts:
                 texts[row][merged.min_col - 1] = value
     rows = [
-        Row(f"{prefix}row {number}", [cells.get(at, "") for at in range(max(cells) + 1)], links=links[number])
+        SheetRow(
+            f"{prefix}row {number}", [cells.get(at, "") for at in range(max(cells) + 1)], links=links[number]
+        )
         for number, cells in sorted(texts.items())
     ]
     return [row for row in rows if is_content(row.cells) or row.cells[0] == "#"]

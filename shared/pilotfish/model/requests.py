@@ -115,7 +115,7 @@ def check_body(given: Mapping[str, Any]) -> None:
             ) from None
 
 
-def mark_of(method: str, body: str | None) -> str:
+def request_fingerprint(method: str, body: str | None) -> str:
     """What tells this request from others to its URL. Stored keys are made from it, so it may not change."""
     if method == "GET":
         return ""

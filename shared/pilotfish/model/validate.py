@@ -12,12 +12,12 @@ from pilotfish.model.given_url import GivenUrl, read_url
 from pilotfish.model.labels import read_tags
 from pilotfish.model.names import setting_name, unknown_name
 from pilotfish.model.problems import printable, quoted
-from pilotfish.model.requests import check_body, mark_of, merge_headers
+from pilotfish.model.requests import check_body, merge_headers, request_fingerprint
 from pilotfish.model.schedules import check_schedule, merged, split_range
 from pilotfish.model.settings import SETTING_NAMES, SETTINGS, TargetSettings
 from pilotfish.model.values import template_name, text, trim
 from pilotfish.runtime.errors import InputError
-from pilotfish.urls.url import Url, mark_in, marked
+from pilotfish.urls.url import Url, fingerprint_in, with_fingerprint
 
 MAX_GIVEN_BYTES = 16_000
 MAX_MEMBERS = 100
@@ -106,18 +106,18 @@ def with_defaults(target: TargetRequest, defaults: Mapping[str, Any]) -> TargetR
         given["headers"] = merge_headers(defaults["headers"], target.given["headers"])
     if "tags" in defaults and "tags" in target.given:
         given["tags"] = read_tags([*target.given["tags"], *defaults["tags"]])
-    return _with_mark(replace(target, given=consistent(given)))
+    return _with_fingerprint(replace(target, given=consistent(given)))
 
 
-def _with_mark(target: TargetRequest) -> TargetRequest:
-    """Its method and body are part of which page it is. An address that has a mark needs neither."""
+def _with_fingerprint(target: TargetRequest) -> TargetRequest:
+    """Its method and body are part of which page it is. A URL that has a fingerprint needs neither."""
     if "method" not in target.given and "body" not in target.given:
         return target
     settings = TargetSettings.from_given(target.given)
-    mark = mark_of(settings.method, settings.body)
-    if (named := mark_in(target.original)) and named != mark:
+    fingerprint = request_fingerprint(settings.method, settings.body)
+    if (named := fingerprint_in(target.original)) and named != fingerprint:
         raise InputError(f"another method or body makes another target: leave #{named} off the URL")
-    return replace(target, url=marked(target.url, mark))
+    return replace(target, url=with_fingerprint(target.url, fingerprint))
 
 
 def consistent(given: dict[str, Any]) -> dict[str, Any]:
@@ -141,7 +141,7 @@ def _request(url: GivenUrl, given: dict[str, Any]) -> TargetRequest:
         if any(name.lower() == "authorization" for name in headers):
             raise InputError("give credentials in the URL or in an Authorization header, not both")
         given = within_size({**given, "headers": {**headers, "Authorization": url.authorization}})
-    return _with_mark(TargetRequest(url.url, url.original, given))
+    return _with_fingerprint(TargetRequest(url.url, url.original, given))
 
 
 def within_size(given: dict[str, Any]) -> dict[str, Any]:

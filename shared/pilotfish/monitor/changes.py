@@ -65,7 +65,7 @@ def entry_alerts(
     fresh = new_entries(entries[:_MAX_ENTRIES_KEPT], old.entries or () if old else (), known)
     return [
         Alert(
-            alert_id("feed_entry", row.key, entry.id, *[entry.url] * (mark_of(entry.id) in known)),
+            alert_id("feed_entry", row.key, entry.id, *[entry.url] * (entry_hash(entry.id) in known)),
             "feed_entry",
             entry.url or row.url,
             entry.title,
@@ -79,28 +79,28 @@ def entry_alerts(
 
 
 def remember_entries(row: PageRow, entries: Sequence[FeedEntry]) -> None:
-    marks = [mark_of(entry.id) for entry in entries[:_MAX_ENTRIES_KEPT]]
-    row.entries = list(dict.fromkeys([*marks, *row.entries]))[: len(marks) + _OLD_ENTRIES_KEPT]
+    hashes = [entry_hash(entry.id) for entry in entries[:_MAX_ENTRIES_KEPT]]
+    row.entries = list(dict.fromkeys([*hashes, *row.entries]))[: len(hashes) + _OLD_ENTRIES_KEPT]
 
 
 def _meets_any(when: Sequence[str], text: str) -> bool:
     return any(holds(parse_condition(each), {}, first_price(text), "", text) for each in when)
 
 
-def mark_of(entry_id: str) -> str:
+def entry_hash(entry_id: str) -> str:
     """What a page's row keeps of an entry."""
     return hashlib.sha256(entry_id.encode(errors="replace")).hexdigest()[:12]
 
 
 def new_entries(
-    entries: Sequence[FeedEntry], before: Sequence[FeedEntry], marks: Collection[str]
+    entries: Sequence[FeedEntry], before: Sequence[FeedEntry], hashes: Collection[str]
 ) -> list[FeedEntry]:
     """Those before are known besides the marked ones, in case the parser that marked them read otherwise."""
-    known = {*marks, *(mark_of(entry.id) for entry in before)}
+    known = {*hashes, *(entry_hash(entry.id) for entry in before)}
     if len(entries) == len(before) == 1 and _is_another(entries[0], before[0]):
         return [*entries]  # a feed of only the latest entry, under one id for ever
     ids = {entry.id for entry in entries}
-    unknown = [entry for entry in entries if mark_of(entry.id) not in known]
+    unknown = [entry for entry in entries if entry_hash(entry.id) not in known]
     # An entry that repeats one which is still there is news. One that takes its place is not.
     vanished = [entry for entry in before if entry.id not in ids]
     reworded = _without_twins(unknown, vanished, _headline)

@@ -22,8 +22,8 @@ def digest_of(fields: Fields, rules: TargetSettings) -> str:
 
 def differences(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
     """The new digest of each item that has come or changed, in the listing's order, and then those GONE."""
-    changed = {mark: digest for mark, digest in new.items() if old.get(mark) != digest}
-    return changed | {mark: GONE for mark in old if mark not in new}
+    changed = {item_hash: digest for item_hash, digest in new.items() if old.get(item_hash) != digest}
+    return changed | {item_hash: GONE for item_hash in old if item_hash not in new}
 
 
 @dataclass(frozen=True)

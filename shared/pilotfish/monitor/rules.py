@@ -52,7 +52,7 @@ class Read:
         return self.problem in (EMPTY_PAGE, CHALLENGE_PAGE)
 
 
-class Reading:
+class ComparisonRules:
     def __init__(
         self,
         templates: TemplateLibrary | None,

@@ -14,7 +14,7 @@ from pilotfish.monitor.compare import NO_MATCH, readable_diff
 from pilotfish.monitor.conditions import Past
 from pilotfish.monitor.outputs import set_fields
 from pilotfish.monitor.prepared import Prepared
-from pilotfish.monitor.rules import ITEM_LINE, Read, Reading
+from pilotfish.monitor.rules import ITEM_LINE, ComparisonRules, Read
 from pilotfish.storage.blobs import header_safe
 from pilotfish.storage.errors import Missing
 from pilotfish.storage.names import blob_name, warc_name
@@ -23,7 +23,7 @@ from pilotfish.storage.records.alert_channels import channel_of
 from pilotfish.storage.records.alerts import Alert
 from pilotfish.storage.records.pages import PageRow, Seen, Version
 from pilotfish.storage.records.store import DomainStore
-from pilotfish.storage.records.targets import Terms
+from pilotfish.storage.records.targets import TargetSpec
 from pilotfish.urls.url import Url
 
 OWN_WARC_BYTES = 1_000_000
@@ -37,11 +37,9 @@ class Audience:
     paused: Sequence[str] = ()
 
     @classmethod
-    def of(cls, readers: Sequence[tuple[Terms, bool]]) -> "Audience":
-        active = {address: 0 for terms, paused in readers if not paused for address in terms.settings.notify}
-        paused = [
-            address for terms, _ in readers for address in terms.settings.notify if address not in active
-        ]
+    def of(cls, readers: Sequence[tuple[TargetSpec, bool]]) -> "Audience":
+        active = {address: 0 for spec, paused in readers if not paused for address in spec.settings.notify}
+        paused = [address for spec, _ in readers for address in spec.settings.notify if address not in active]
         return cls([*active], paused)
 
 
@@ -50,12 +48,17 @@ NOBODY = Audience()
 
 class Versions:
     def __init__(
-        self, store: DomainStore, url: Url, row: PageRow, reading: Reading, audience: Audience = NOBODY
+        self,
+        store: DomainStore,
+        url: Url,
+        row: PageRow,
+        comparison: ComparisonRules,
+        audience: Audience = NOBODY,
     ) -> None:
         self._store = store
         self._url = url
         self._row = row
-        self._reading = reading
+        self._comparison = comparison
         self._audience = audience
         self._baseline = _baseline_of(row)
         self._past, self._now = row.past, time.time()
@@ -87,18 +90,18 @@ class Versions:
         self._is_rendered = response.rendered
         could_be_read = not read.problem or self._has_same_rules
         self.had_baseline = self._baseline is not None and could_be_read
-        if not self._reading.compares:
+        if not self._comparison.compares:
             if current is not None and current.content_hash == hashlib.sha256(response.body).hexdigest():
                 self._amend(current, read)
             else:
                 self.change = "changed" if current else "added"
                 self._add(response, read, self._plain_diff(page, read))
-            self._note_reading(read)
+            self._note_rules(read)
         elif read.problem:
             if current is None or not current.problem:
                 self._add(response, read, None)
         else:
-            is_feed = document.kind == "feed" and not read.fields and not self._reading.settings.select
+            is_feed = document.kind == "feed" and not read.fields and not self._comparison.settings.select
             entries = document.entries if is_feed else None
             told = self._catch_up(read, entries)
             self._watch(response, page, read, entries, is_news)
@@ -110,8 +113,8 @@ class Versions:
 
     def complete_history(self) -> None:
         """Store what Pilotfish 0.1 did not, while the rules that it was read by may still be in force."""
-        row, settings = self._row, self._reading.settings
-        if not self._reading.compares:
+        row, settings = self._row, self._comparison.settings
+        if not self._comparison.compares:
             return
         if self._has_same_rules:
             row.select = settings.select or ""
@@ -129,16 +132,16 @@ class Versions:
         """Take a new reading of the latest version."""
         current = self._row.current
         assert current is not None
-        old = self._read(self._baseline) if current.problem and self._reading.compares else None
+        old = self._read(self._baseline) if current.problem and self._comparison.compares else None
         if old is not None:
             self.alerts = self._alerts(old, read) if old.digest != read.digest else ()
             stored_diffs.keep_diff(self._store, current, self._url.path, readable_diff(old.text, read.text))
         self._amend(current, read)
-        self._note_reading(read)
+        self._note_rules(read)
 
     def stands_in_for_feed(self, read: Read, led_to: str) -> bool:
         """Whether a watched feed has given way to a page, as to one that asks for consent."""
-        if not self._reading.compares or read.problem or read.entries is not None:
+        if not self._comparison.compares or read.problem or read.entries is not None:
             return False
         row = (self._store.page(led_to) if led_to else None) or self._row
         baseline = _baseline_of(row)
@@ -152,14 +155,14 @@ class Versions:
         if other.compare_hash and (old := self._read_in_this_mode(_baseline_of(other))) is not None:
             self._row.past = other.past
             if old.entries is not None and read.entries is not None:
-                when = self._reading.settings.when
+                when = self._comparison.settings.when
                 self.alerts = changes.entry_alerts(other, old, read.entries, when, self._now)
             else:
                 self.alerts = self._alerts(old, read) if old.digest != read.digest else ()
 
     @property
     def _has_same_rules(self) -> bool:
-        return self._row.reading == self._reading.fingerprint
+        return self._row.rules_hash == self._comparison.fingerprint
 
     def _watch(
         self, response: Response, page: Page, read: Read, entries: Sequence[FeedEntry] | None, is_news: bool
@@ -176,7 +179,7 @@ class Versions:
         baseline = self._baseline
         if baseline is not None and baseline.rendered != response.rendered:  # a new baseline, and no news
             self._add(response, read, None)
-            self._note_reading(read)
+            self._note_rules(read)
             return
         unchanged = baseline is not None and same_rules and row.compare_hash == read.digest
         old = None if unchanged else self._read(baseline)
@@ -190,7 +193,7 @@ class Versions:
                 self.change = "added"
                 self.alerts = self._alerts(None, read) if is_news else ()
             elif entries is not None:
-                self.change, when = "changed", self._reading.settings.when
+                self.change, when = "changed", self._comparison.settings.when
                 if same_rules or row.entries:
                     self.alerts = changes.entry_alerts(row, old, entries, when, self._now)
             elif same_rules or (old is not None and _differ_in_a_shared_field(baseline, old, read)):
@@ -204,14 +207,14 @@ class Versions:
                 response, read, readable_diff(old.text, read.text) if old else self._plain_diff(page, read)
             )
         changes.remember_entries(row, entries or ())
-        self._note_reading(read)
+        self._note_rules(read)
 
     def _catch_up(self, read: Read, entries: Sequence[FeedEntry] | None) -> Past | None:
         """A resumed watch compares with the version that it saw last, whoever has fetched the page since.
 
         If no other watch has been told meanwhile, returns what the conditions are to remember.
         """
-        row, audience, when = self._row, self._audience, self._reading.settings.when
+        row, audience, when = self._row, self._audience, self._comparison.settings.when
         told = None
         seen = {address: row.missed.get(channel_of(address)) for address in audience.active}
         for number, past in dict(filter(None, seen.values())).items():
@@ -235,7 +238,7 @@ class Versions:
             old, new = old and _without_items(old), _without_items(new)
             if old is None or old.text == new.text:
                 return []
-        return changes.change_alerts(row or self._row, old, new, self._reading.settings.when, self._now)
+        return changes.change_alerts(row or self._row, old, new, self._comparison.settings.when, self._now)
 
     def _is_redesigned(self, page: Page) -> bool:
         """If not, new rules look at another part, in which the baseline's body can be long out of date."""
@@ -245,7 +248,7 @@ class Versions:
     def _read_as_before(self, baseline: Version) -> Read | None:
         """By the selector that has since been mended. If that is not known, only its hash is left."""
         row = self._row
-        if self._reading.template is not None or baseline.fields or not row.compare_hash:
+        if self._comparison.template is not None or baseline.fields or not row.compare_hash:
             return None
         try:
             page = Page(self._url.href, self._store.body(baseline), baseline.content_type)
@@ -254,8 +257,8 @@ class Versions:
         return self._selected(page, row.select) if row.select else Read()
 
     def _selected(self, page: Page, select: str) -> Read:
-        settings = replace(self._reading.settings, select=select, product=False)
-        return Reading(None, settings, page.url, compares=True).read(page)
+        settings = replace(self._comparison.settings, select=select, product=False)
+        return ComparisonRules(None, settings, page.url, compares=True).read(page)
 
     def _read_in_this_mode(self, version: Version | None) -> Read | None:
         return self._read(version) if version and version.rendered == self._is_rendered else None
@@ -266,25 +269,25 @@ class Versions:
             return None
         try:
             page = Page(self._url.href, self._store.body(version), version.content_type)
-            read = self._reading.read(page)
+            read = self._comparison.read(page)
             if not read.problem:
                 return read
             # A template that was mended for a redesign cannot read the old design, but its old fields remain.
-            if self._reading.template is None or not (fields := self._store.fields(version)):
+            if self._comparison.template is None or not (fields := self._store.fields(version)):
                 return None
         except Missing:
             return None
-        compared = self._reading.compare(page, fields)
+        compared = self._comparison.compare(page, fields)
         return None if compared.problem else Read(Extraction(fields), compared.text, compared.digest)
 
     def _amend(self, version: Version, read: Read) -> None:
         version.problem = ""
         self.garbage += set_fields(self._store, version, self._url.path, read.fields)
 
-    def _note_reading(self, read: Read) -> None:
-        row, reading = self._row, self._reading
-        row.reading, row.compare_hash = reading.fingerprint, read.digest
-        row.select = reading.settings.select or ""
+    def _note_rules(self, read: Read) -> None:
+        row, comparison = self._row, self._comparison
+        row.rules_hash, row.compare_hash = comparison.fingerprint, read.digest
+        row.select = comparison.settings.select or ""
 
     def _plain_diff(self, page: Page, read: Read) -> str | None:
         return (
@@ -294,7 +297,7 @@ class Versions:
         )
 
     def _add(self, response: Response, read: Read, diff: str | None) -> None:
-        row, settings, now, prepared = self._row, self._reading.settings, self._now, self.prepared
+        row, settings, now, prepared = self._row, self._comparison.settings, self._now, self.prepared
         content_type = response.headers.get("content-type", "")
         content_hash = prepared.content_hash if prepared else hashlib.sha256(response.body).hexdigest()
         version = Version(now, content_hash, content_type and header_safe(content_type), len(response.body))

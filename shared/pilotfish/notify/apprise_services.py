@@ -6,7 +6,7 @@ from functools import partial
 from pilotfish.model.addresses import load_service
 from pilotfish.notify.confinement import Confinement
 from pilotfish.notify.digest import summary, text_digest
-from pilotfish.notify.replies import Outcome
+from pilotfish.notify.replies import DeliveryResult
 from pilotfish.notify.text import clipped, defused, headline, link, tag_line
 from pilotfish.storage.records.alerts import Alert
 from pilotfish.urls.guard import Guard
@@ -16,7 +16,9 @@ _TITLE_ROOM = 50  # some services put it in the body
 _DEADLINE_SECONDS = 60  # for all the steps of one send
 
 
-def send_with_apprise(address: str, alerts: Sequence[Alert], guard: Guard, *, as_digest: bool) -> Outcome:
+def send_with_apprise(
+    address: str, alerts: Sequence[Alert], guard: Guard, *, as_digest: bool
+) -> DeliveryResult:
     service = load_service(address)
     service.redirects = False
     service.socket_connect_timeout = service.socket_read_timeout = TIMEOUT_SECONDS
@@ -46,7 +48,9 @@ def send_with_apprise(address: str, alerts: Sequence[Alert], guard: Guard, *, as
     )
     confinement = Confinement(guard)
     if confinement.run(notify, _DEADLINE_SECONDS):
-        return Outcome(count, wait=float(service.request_rate_per_sec))  # seconds a request, despite the name
+        return DeliveryResult(
+            count, wait=float(service.request_rate_per_sec)
+        )  # seconds a request, despite the name
     if confinement.refused:
-        return Outcome(0, error=confinement.refused, permanent=True)
-    return Outcome(0, error=f"{service.service_name} could not be reached, or refused the alert")
+        return DeliveryResult(0, error=confinement.refused, permanent=True)
+    return DeliveryResult(0, error=f"{service.service_name} could not be reached, or refused the alert")

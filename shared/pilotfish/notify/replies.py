@@ -15,7 +15,7 @@ _GONE = {"discord": (401, 404), "slack": (403, 404, 410), "teams": (404, 410), "
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DeliveryResult:
     sent: int  # how many of the given alerts, from the front, were delivered
     wait: float = 0  # seconds before the address may be used again; not an error
     error: str | None = None  # never holds the address
@@ -29,23 +29,23 @@ class Reply(NamedTuple):
     body: bytes
 
 
-def outcome_of(reply: Reply, kind: str, count: int, now: float) -> Outcome:
+def outcome_of(reply: Reply, kind: str, count: int, now: float) -> DeliveryResult:
     status = reply.status
     if 200 <= status < 300:
-        return Outcome(count, wait=_bucket_wait(reply))
+        return DeliveryResult(count, wait=_bucket_wait(reply))
     if 300 <= status < 400:
-        return Outcome(0, error=f"HTTP {status}: redirects are not followed", permanent=True)
+        return DeliveryResult(0, error=f"HTTP {status}: redirects are not followed", permanent=True)
     if status in _GONE[kind]:
         error = f"HTTP {status}: the webhook is deleted or disabled, and needs replacing"
-        return Outcome(0, error=error, permanent=True, gone=True)
+        return DeliveryResult(0, error=error, permanent=True, gone=True)
     stated = retry_after_seconds(reply.headers.get("retry-after"), now, reply.headers.get("date"))
     if status == 429:
         # Discord's body has fractions of a second, which its header rounds up.
         wait = max(_body_wait(reply.body) or stated or 0, _bucket_wait(reply))
         if wait:
-            return Outcome(0, wait=wait)
+            return DeliveryResult(0, wait=wait)
     permanent = 400 <= status < 500 and status not in _PASSING_REFUSALS
-    return Outcome(0, wait=stated or 0, error=f"HTTP {status}", permanent=permanent)
+    return DeliveryResult(0, wait=stated or 0, error=f"HTTP {status}", permanent=permanent)
 
 
 def _bucket_wait(reply: Reply) -> float:

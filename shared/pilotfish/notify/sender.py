@@ -13,7 +13,7 @@ from pilotfish.model.secrets import resolve_secrets
 from pilotfish.notify import digest
 from pilotfish.notify.chat import Json, discord_message, slack_message, teams_message
 from pilotfish.notify.post import post
-from pilotfish.notify.replies import Outcome, outcome_of
+from pilotfish.notify.replies import DeliveryResult, outcome_of
 from pilotfish.runtime.errors import InputError, PilotfishError
 from pilotfish.storage.records.alerts import Alert
 from pilotfish.urls.guard import Guard
@@ -41,26 +41,26 @@ class Sender:
 
     def send(
         self, address: str, alerts: Sequence[Alert], guard: Guard, *, as_digest: bool = False
-    ) -> Outcome:
+    ) -> DeliveryResult:
         """Make one request, with the first alert or as many as a message holds. Never raises."""
         if not alerts:
-            return Outcome(0)
+            return DeliveryResult(0)
         try:
             destination = destination_of(resolve_secrets(address, self._environ))
             return self._deliver(destination, alerts, guard, as_digest)
         except PilotfishError as error:
             # A missing setting or unreachable storage can be mended while the alert waits.
-            return Outcome(0, error=str(error), permanent=isinstance(error, InputError))
+            return DeliveryResult(0, error=str(error), permanent=isinstance(error, InputError))
         except Exception as error:  # only its type is reported, since its text may hold the address
-            return Outcome(0, error=f"could not send ({type(error).__name__})")
+            return DeliveryResult(0, error=f"could not send ({type(error).__name__})")
 
     def _deliver(
         self, destination: Destination, alerts: Sequence[Alert], guard: Guard, as_digest: bool
-    ) -> Outcome:
+    ) -> DeliveryResult:
         if destination.kind == "queue":
             message, count = _payload(alerts, as_digest, digest.QUEUE_BYTES)
             self._send_to_queue(destination.where, json.dumps(message))
-            return Outcome(count)
+            return DeliveryResult(count)
         if destination.kind == "apprise":
             from pilotfish.notify.apprise_services import send_with_apprise
 

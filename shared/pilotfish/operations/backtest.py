@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.extract.document import ParseError, read_document
 from pilotfish.fetch.messages import Response
 from pilotfish.model.conditions import check_conditions
 from pilotfish.model.settings import TargetSettings
 from pilotfish.model.validate import TargetRequest
 from pilotfish.monitor.items import take_item
-from pilotfish.monitor.rules import Reading
+from pilotfish.monitor.rules import ComparisonRules
 from pilotfish.monitor.versions import Versions
 from pilotfish.operations.domain_view import DomainView
 from pilotfish.operations.pages import iso, stored_page
@@ -45,11 +45,11 @@ class _Scratch(DomainStore):
         self.blobs[name] = data
 
 
-def backtest(fleet: Fleet, request: TargetRequest, template: "Template | None" = None) -> dict[str, Any]:
+def backtest(app: AppContext, request: TargetRequest, template: "Template | None" = None) -> dict[str, Any]:
     """The request's rules replace the target's own, one by one. `template` is one that is not stored."""
     if others := [name for name in request.given if name not in RULES]:
         raise InputError(f"a backtest takes {', '.join(RULES)}, and not {', '.join(others)}")
-    view = DomainView.of(fleet, request.url.domain)
+    view = DomainView.of(app, request.url.domain)
     row = _row_for(view.store, request.url)
     own, given = view.settings_for(row), dict(request.given)
     if template or given.get("template") or given.get("product"):  # one way of extracting replaces the other
@@ -57,13 +57,13 @@ def backtest(fleet: Fleet, request: TargetRequest, template: "Template | None" =
     tried = TargetSettings.from_given(given)
     settings = replace(own, **{name: getattr(tried, name) for name in given if name in RULES})
     if settings.template:
-        fleet.templates.named(settings.template)
+        app.templates.named(settings.template)
     in_memory = replace(settings, blobs="page", history=1)
-    reading = Reading(fleet.templates, in_memory, row.url, compares=True, template=template)
-    if reading.template and reading.template.field_names:
-        check_conditions(settings.when, reading.template.field_names)
-    if reading.items is None:
-        versions = list(_replay(_Scratch(view.store), row, reading))
+    comparison = ComparisonRules(app.templates, in_memory, row.url, compares=True, template=template)
+    if comparison.template and comparison.template.field_names:
+        check_conditions(settings.when, comparison.template.field_names)
+    if comparison.items is None:
+        versions = list(_replay(_Scratch(view.store), row, comparison))
         is_other_part = bool(template) or any(name in _COMPARISON for name in request.given)
         notes = list(_unknowns(row, versions, is_other_part and bool(row.compare_hash)))
     elif template or request.given.keys() & {"template", "remove", "select"}:
@@ -95,7 +95,7 @@ def _row_for(store: DomainStore, url: Url) -> PageRow:
     return row
 
 
-def _replay(store: _Scratch, stored: PageRow, reading: Reading) -> Iterator[dict[str, Any]]:
+def _replay(store: _Scratch, stored: PageRow, comparison: ComparisonRules) -> Iterator[dict[str, Any]]:
     """Give each body, at its own time, to what decides at a check."""
     url, row = parse_address(stored.url), PageRow(stored.key, stored.url, stored.original_url)
     for version in stored.versions:
@@ -106,7 +106,7 @@ def _replay(store: _Scratch, stored: PageRow, reading: Reading) -> Iterator[dict
         except (Missing, ParseError) as error:
             yield _result(version, "its body was deleted" if isinstance(error, Missing) else str(error), [])
             continue
-        read, versions = reading.read(page), Versions(store, url, row, reading)
+        read, versions = comparison.read(page), Versions(store, url, row, comparison)
         row.title, row.visited_count = document.title, version.number
         if not read.is_no_page:
             response = Response(200, headers, page.body, None, 0, 0, False)
@@ -116,7 +116,7 @@ def _replay(store: _Scratch, stored: PageRow, reading: Reading) -> Iterator[dict
         futile = (
             ""
             if read.problem
-            else reading.why_futile(read, (name for each in row.versions for name in each.fields))
+            else comparison.why_futile(read, (name for each in row.versions for name in each.fields))
         )
         yield _result(version, read.problem or futile, [*versions.alerts])
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.model.given_url import read_url
 from pilotfish.model.labels import has_tag, wanted_tags
 from pilotfish.model.problems import printable, quoted, quoted_url
@@ -26,19 +26,19 @@ class Chosen:
     is_whole: bool = False  # the domain itself was named
 
 
-def open_domains(fleet: Fleet, domains: Iterable[Domain]) -> Iterator[DomainView]:
+def open_domains(app: AppContext, domains: Iterable[Domain]) -> Iterator[DomainView]:
     """By name. A few are read at once, and only those are held."""
     pending: deque[Future[DomainView]] = deque()
     with ThreadPoolExecutor(_READERS, "domains") as readers:
         for domain in sorted(domains, key=lambda each: each.name):
-            pending.append(readers.submit(DomainView, fleet, domain))
+            pending.append(readers.submit(DomainView, app, domain))
             if len(pending) >= _READERS:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
 
 
-def choose(fleet: Fleet, whats: Sequence[str], tags: Sequence[str] = ()) -> list[Chosen]:
+def choose(app: AppContext, whats: Sequence[str], tags: Sequence[str] = ()) -> list[Chosen]:
     """The targets of all of `whats`, or of the fleet, that have any of `tags`.
 
     Each of `whats` is a URL, a domain, or else a tag. One that names nothing is an error.
@@ -56,7 +56,7 @@ def choose(fleet: Fleet, whats: Sequence[str], tags: Sequence[str] = ()) -> list
             words[what] = ""
             with suppress(InputError):
                 words[what] = "" if what.startswith("tag:") else domain_of(what)
-    named = fleet.registry.some({*urls, *words.values()} - {""})
+    named = app.registry.some({*urls, *words.values()} - {""})
     whole = named.keys() & set(words.values())
     # A word that looks like a domain is never taken for a tag, since `remove` would then act on a guess.
     lost = [domain for domain in words.values() if domain not in named and "." in domain]
@@ -64,7 +64,7 @@ def choose(fleet: Fleet, whats: Sequence[str], tags: Sequence[str] = ()) -> list
     named_tags = [word.removeprefix("tag:") for word, domain in words.items() if domain not in named]
 
     found, seen_tags = [], set[str]()
-    for view in open_domains(fleet, named.values() if whats and not named_tags else fleet.registry.domains()):
+    for view in open_domains(app, named.values() if whats and not named_tags else app.registry.domains()):
         takes_all, targets = view.name in whole or not whats, []
         urls[view.name] = {_key_of(view, key, what): what for key, what in urls[view.name].items()}
         for target in view.targets():

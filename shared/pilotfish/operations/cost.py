@@ -16,7 +16,7 @@ BROWSER_LINGER_SECONDS = 300  # Container Apps scales to zero this long after th
 
 
 @dataclass(frozen=True)
-class Price:
+class UnitPrice:
     part: str
     dollars: float
     per: int
@@ -32,19 +32,19 @@ _QUOTES = "quotes of Azure's price page and price API in public repositories"
 # US dollars at list price, for a US region, Flex Consumption on demand, and hot LRS StorageV2.
 # All are second-hand: none was read from Azure's own price list. The keys are the meter's names.
 PRICES = {
-    "gb_seconds": Price("compute", 0.000026, 1, "GB-s", _FLEX, free=100_000),
-    "runs": Price("function runs", 0.40, 1_000_000, "runs", _FLEX, free=250_000),
-    "calls.table": Price("table calls", 0.00036, 10_000, "calls", _QUOTES),  # a transaction counts as one
-    "calls.queue": Price("queue calls", 0.004, 10_000, "calls", _INFRACOST),
-    "polls": Price("queue polling", 0.004, 10_000, "calls", _INFRACOST),
-    "calls.blob": Price("blob writes", 0.055, 10_000, "calls", _INFRACOST),  # and deletes, though free
-    "calls.blob_read": Price("blob reads", 0.0044, 10_000, "calls", _INFRACOST),
-    "leases": Price("host leases", 0.0044, 10_000, "calls", _INFRACOST),
-    "blob_gb_months": Price("stored blobs", 0.0208, 1, "GB", _INFRACOST),
-    "table_gb_months": Price("stored rows", 0.045, 1, "GB", _QUOTES),
+    "gb_seconds": UnitPrice("compute", 0.000026, 1, "GB-s", _FLEX, free=100_000),
+    "runs": UnitPrice("function runs", 0.40, 1_000_000, "runs", _FLEX, free=250_000),
+    "calls.table": UnitPrice("table calls", 0.00036, 10_000, "calls", _QUOTES),  # a transaction counts as one
+    "calls.queue": UnitPrice("queue calls", 0.004, 10_000, "calls", _INFRACOST),
+    "polls": UnitPrice("queue polling", 0.004, 10_000, "calls", _INFRACOST),
+    "calls.blob": UnitPrice("blob writes", 0.055, 10_000, "calls", _INFRACOST),  # and deletes, though free
+    "calls.blob_read": UnitPrice("blob reads", 0.0044, 10_000, "calls", _INFRACOST),
+    "leases": UnitPrice("host leases", 0.0044, 10_000, "calls", _INFRACOST),
+    "blob_gb_months": UnitPrice("stored blobs", 0.0208, 1, "GB", _INFRACOST),
+    "table_gb_months": UnitPrice("stored rows", 0.045, 1, "GB", _QUOTES),
     # 2 vCPUs at 0.000024 and 4 GiB at 0.000003. The grant is 180,000 and 360,000 seconds of those.
-    "browser_seconds": Price("browser", 0.00006, 1, "s", _QUOTES, free=90_000),
-    "alert_months": Price("alert rule", 0.50, 1, "rules", "unconfirmed: a 15-minute log alert"),
+    "browser_seconds": UnitPrice("browser", 0.00006, 1, "s", _QUOTES, free=90_000),
+    "alert_months": UnitPrice("alert rule", 0.50, 1, "rules", "unconfirmed: a 15-minute log alert"),
 }
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.fetch.browser.chromium import NOT_INSTALLED, find_chromium
 from pilotfish.fetch.browser.devtools import NoBrowser
 from pilotfish.fetch.browser.process import Browser
@@ -42,70 +42,70 @@ class Finding:
     remedy: str = ""
 
 
-def examine(fleet: Fleet) -> Iterator[Finding]:
-    yield from _or_fine(_settings(fleet), "settings", "all are known and valid")
-    denied = list(_access(fleet))
-    yield from denied or [Finding("ok", "storage", f"tables, blobs and queues answer in {fleet.storage}")]
+def examine(app: AppContext) -> Iterator[Finding]:
+    yield from _or_fine(_settings(app), "settings", "all are known and valid")
+    denied = list(_access(app))
+    yield from denied or [Finding("ok", "storage", f"tables, blobs and queues answer in {app.storage}")]
     if denied:
         return
-    control, now = fleet.registry.control(), time.time()
-    records, warnings = survey(fleet, control, now)
-    yield from _or_fine(_queues(fleet, control, now), "queues", "all exist, and no message was rejected")
-    yield from _pilot(fleet, control, any(record["due"] is not None for record in records), now)
+    control, now = app.registry.control(), time.time()
+    records, warnings = survey(app, control, now)
+    yield from _or_fine(_queues(app, control, now), "queues", "all exist, and no message was rejected")
+    yield from _pilot(app, control, any(record["due"] is not None for record in records), now)
     failed = total(records, "pages")["failed"]
     fine = f"{len(records):,}, none held up" + (f"; {counted(failed, 'page')} failed" if failed else "")
-    yield from _or_fine(_domains(fleet, records, warnings), "domains", fine)
-    yield _proxies(fleet)
-    yield _browser(fleet)
-    yield from _or_fine(_alerts(fleet, control), "alerts", "none has failed")
+    yield from _or_fine(_domains(app, records, warnings), "domains", fine)
+    yield _proxies(app)
+    yield _browser(app)
+    yield from _or_fine(_alerts(app, control), "alerts", "none has failed")
 
 
 def _or_fine(findings: Iterator[Finding], subject: str, text: str) -> list[Finding]:
     return list(findings) or [Finding("ok", subject, text)]
 
 
-def _settings(fleet: Fleet) -> Iterator[Finding]:
+def _settings(app: AppContext) -> Iterator[Finding]:
     known = (*SETTING_NAMES, *_LOCAL_SETTINGS)
-    for name in sorted(fleet.environ):
-        is_users_own = name.startswith(("PILOTFISH_SECRET_", *fleet.settings.accounts))
+    for name in sorted(app.environ):
+        is_users_own = name.startswith(("PILOTFISH_SECRET_", *app.settings.accounts))
         if name.startswith("PILOTFISH_") and name not in known and not is_users_own:
             nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.8)
             remedy = f"Did you mean {nearest[0]}?" if nearest else "Remove it."
             yield Finding("warning", "settings", f"{name} is not a setting", remedy)
-    for address in fleet.settings.notify:
+    for address in app.settings.notify:
         try:
-            check_address(resolve_secrets(address, fleet.environ))
+            check_address(resolve_secrets(address, app.environ))
         except PilotfishError as error:
             remedy = "Correct it, and try it with `pilotfish notify test ADDRESS`."
             yield Finding("problem", "settings", f"PILOTFISH_NOTIFY: {error}", remedy)
 
 
-def _access(fleet: Fleet) -> Iterator[Finding]:
+def _access(app: AppContext) -> Iterator[Finding]:
     def write_a_row() -> None:
-        rows = fleet.store.shared("doctor")
+        rows = app.store.shared("doctor")
         rows.write(Write("put", "probe"))
         rows.delete_all(["probe"])
 
-    if error := _error_of(partial(fleet.storage.check, thorough=True)):
+    if error := _error_of(partial(app.storage.check, thorough=True)):
         yield Finding("problem", "storage", error)
         return
     probes: dict[str, Callable[[], object]] = {
         "Table": write_a_row,
-        "Blob": lambda: fleet.storage.blobs.has_container("pilotfish-doctor"),
-        "Queue": lambda: fleet.queues.length(TARGETS_QUEUE),
+        "Blob": lambda: app.storage.blobs.has_container("pilotfish-doctor"),
+        "Queue": lambda: app.queues.length(TARGETS_QUEUE),
     }
     for service, probe in probes.items():
         if error := _error_of(probe):
             remedy = f"Check the endpoint and the key, or grant the role Storage {service} Data Contributor."
             yield Finding("problem", "storage", f"{service.lower()}s: {error}", remedy)
-    for name in fleet.settings.accounts:
-        if error := _error_of(partial(_read_further_account, fleet, name)):
+    for name in app.settings.accounts:
+        if error := _error_of(partial(_read_further_account, app, name)):
             remedy = f"Set {name} to a connection string, or take it out of PILOTFISH_ACCOUNTS."
             yield Finding("problem", "storage", f"{name}: {error}", remedy)
 
 
-def _read_further_account(fleet: Fleet, name: str) -> None:
-    account = fleet.store.account(name)
+def _read_further_account(app: AppContext, name: str) -> None:
+    account = app.store.account(name)
     account.partition("PilotfishDoctor", "doctor").get("probe")
     account.blobs.has_container("pilotfish-doctor")
 
@@ -118,25 +118,25 @@ def _error_of(probe: Callable[[], object]) -> str:
     return ""
 
 
-def _queues(fleet: Fleet, control: Control, now: float) -> Iterator[Finding]:
+def _queues(app: AppContext, control: Control, now: float) -> Iterator[Finding]:
     alive = control.alive(now)
     names = (TARGETS_QUEUE, ALERTS_QUEUE, *map(crawl_queue, alive))
-    if missing := [name for name in names if fleet.queues.length(name) is None]:
+    if missing := [name for name in names if app.queues.length(name) is None]:
         remedy = "An instance creates them as it joins: start one, or restart it."
         yield Finding("problem" if alive else "warning", "queues", f"missing: {', '.join(missing)}", remedy)
-    for message in fleet.rejects.recent(1):
+    for message in app.rejects.recent(1):
         text = f"a message on {message['queue']} was rejected: {message['reason']}"
         yield Finding("warning", "queues", text, "Correct its sender. `pilotfish status` lists the latest.")
 
 
-def _pilot(fleet: Fleet, control: Control, has_work: bool, now: float) -> Iterator[Finding]:
+def _pilot(app: AppContext, control: Control, has_work: bool, now: float) -> Iterator[Finding]:
     health = pilot_health(control, now)
     last = (
         f"last ticked {now - health['ticked_at']:,.0f} s ago" if health["ticked_at"] else "has never ticked"
     )
     if health["ticking"]:
         yield Finding("ok", "pilot", f"{health['holder']} {last}")
-    elif has_work or fleet.queues.length(TARGETS_QUEUE):
+    elif has_work or app.queues.length(TARGETS_QUEUE):
         yield Finding("problem", "pilot", f"work waits, but the pilot {last}", _START)
     else:
         yield Finding("ok", "pilot", f"nothing is due, and the pilot {last}")
@@ -152,9 +152,9 @@ def _pilot(fleet: Fleet, control: Control, has_work: bool, now: float) -> Iterat
 
 
 def _domains(
-    fleet: Fleet, records: Sequence[Mapping[str, Any]], warnings: Sequence[str]
+    app: AppContext, records: Sequence[Mapping[str, Any]], warnings: Sequence[str]
 ) -> Iterator[Finding]:
-    is_full = fleet.is_full(sum(total(records, "pages").values()))
+    is_full = app.is_full(sum(total(records, "pages").values()))
     for warning in warnings:
         if not warning.startswith("No instance"):  # the pilot's finding covers that
             yield Finding(
@@ -167,8 +167,8 @@ def _domains(
             yield Finding("warning", "domains", text, remedy)
 
 
-def _proxies(fleet: Fleet) -> Finding:
-    listing = fleet.proxies.read()
+def _proxies(app: AppContext) -> Finding:
+    listing = app.proxies.read()
     if not listing.required:
         return Finding("ok", "proxies", "none is configured, so connections are direct")
     if not listing.proxies:
@@ -183,16 +183,16 @@ def _proxies(fleet: Fleet) -> Finding:
     return Finding("problem" if down == listed else "warning", "proxies", text, remedy)
 
 
-def _browser(fleet: Fleet) -> Finding:
+def _browser(app: AppContext) -> Finding:
     try:
-        text = describe_browser(fleet.settings)
+        text = describe_browser(app.settings)
     except PilotfishError as error:
         return Finding("problem", "browser", str(error), "Correct it, or unset it to use a local Chromium.")
     return Finding("ok", "browser", text, price_in_azure())
 
 
-def _alerts(fleet: Fleet, control: Control) -> Iterator[Finding]:
-    for channel in fleet.alerts.undelivered(control.channels):
+def _alerts(app: AppContext, control: Control) -> Iterator[Finding]:
+    for channel in app.alerts.undelivered(control.channels):
         if channel["error"]:
             text = f"{channel['count']:,} to {channel['to']} undelivered: {channel['error']}"
             yield Finding("warning", "alerts", text, "Try the address with `pilotfish notify test ADDRESS`.")

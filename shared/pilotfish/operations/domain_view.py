@@ -1,4 +1,4 @@
-"""A domain as its next slice will find it, inbox included. It takes no lease and writes nothing."""
+"""A domain as its next run will find it, inbox included. It takes no lease and writes nothing."""
 
 import heapq
 import time
@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.crawl.frontier.domain_state import DomainState
 from pilotfish.crawl.frontier.domain_targets import DomainTargets
 from pilotfish.crawl.frontier.summary import tight_schedules
-from pilotfish.crawl.frontier.watch_summaries import card_of, visits_under_way
+from pilotfish.crawl.frontier.watch_summaries import summary_of, visits_under_way
 from pilotfish.model.labels import has_tag
 from pilotfish.model.settings import TargetSettings
 from pilotfish.operations.health import delivery_problems, target_health
@@ -25,31 +25,31 @@ from pilotfish.storage.records.registry import NEVER, Domain
 from pilotfish.storage.records.targets import Target
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.tables import past
-from pilotfish.urls.url import Url, marked
+from pilotfish.urls.url import Url, with_fingerprint
 
 
 class DomainView:
-    def __init__(self, fleet: Fleet, domain: Domain) -> None:
-        self.name, self._registry = domain.name, fleet.registry
+    def __init__(self, app: AppContext, domain: Domain) -> None:
+        self.name, self._registry = domain.name, app.registry
         # Checks are reported sooner than they are committed, and none is due before this.
         self._checked_up_to: float = 0 if domain.working else domain.summary.get("next_check") or 0
-        self.store = fleet.store.domain(domain.name, domain.place)
+        self.store = app.store.domain(domain.name, domain.place)
         self._rows = CommittedRows(self.store.rows)
         rows = self._rows.working
-        self._state = DomainState(self.store, rows, state_in(rows), fleet.settings, self._rows.range)
+        self._state = DomainState(self.store, rows, state_in(rows), app.settings, self._rows.range)
         self._domain_targets = DomainTargets(self._state)
         self._domain_targets.read_inbox(rows, time.time())
 
     @classmethod
-    def of(cls, fleet: Fleet, name: str) -> "DomainView":
-        domain = fleet.registry.domain(name)
+    def of(cls, app: AppContext, name: str) -> "DomainView":
+        domain = app.registry.domain(name)
         if domain is None:
             raise NotFoundError(f"nothing is stored for {name}")
-        return cls(fleet, domain)
+        return cls(app, domain)
 
     @classmethod
-    def of_all(cls, fleet: Fleet) -> Iterator["DomainView"]:
-        return (cls(fleet, domain) for domain in sorted(fleet.registry.domains(), key=lambda each: each.name))
+    def of_all(cls, app: AppContext) -> Iterator["DomainView"]:
+        return (cls(app, domain) for domain in sorted(app.registry.domains(), key=lambda each: each.name))
 
     @property
     def all_targets(self) -> Mapping[str, Target]:
@@ -67,14 +67,16 @@ class DomainView:
     def reached_by(self, targets: Collection[Target]) -> Callable[[PageRow], bool]:
         """What says whether a page is one of theirs, or was found by following their links."""
         keys = {target.key for target in targets}
-        pages = {key for each in targets if each.role != "guest" for key in (each.terms.url.key, each.page)}
+        pages = {key for each in targets if each.role != "guest" for key in (each.spec.url.key, each.page)}
         pages.update(visit.url.key for visit in self._domain_targets.waiting() if visit.target in keys)
-        return lambda row: row.key in pages or any(stamp.target in keys for stamp in row.stamps.values())
+        return lambda row: (
+            row.key in pages or any(crawl_visit.target in keys for crawl_visit in row.crawl_visits.values())
+        )
 
     def describe(self, target: Target) -> dict[str, Any]:
-        card = replace(card_of(self._state, target, {}), next_check=self._due(target) or 0)
-        undelivered = self._undelivered if card.channels else {}
-        health = target_health(card, undelivered, time.time(), is_watched=target.settings.is_watched)
+        watch_summary = replace(summary_of(self._state, target, {}), next_check=self._due(target) or 0)
+        undelivered = self._undelivered if watch_summary.channels else {}
+        health = target_health(watch_summary, undelivered, time.time(), is_watched=target.settings.is_watched)
         return {
             "url": target.url,
             **target.settings.public(),
@@ -117,26 +119,26 @@ class DomainView:
 
     def meant_by(self, url: Url) -> Url:
         """A bare URL that is no page of its own stands for the one target that sends it a body."""
-        if url.mark or url.key in self._state.targets or self._state.has_row(url.key):
+        if url.fingerprint or url.key in self._state.targets or self._state.has_row(url.key):
             return url
         if len(posts := self.posts_to(url)) > 1:
             raise NotFoundError(*one_of(posts))
         return posts[0] if posts else url
 
     def posts_to(self, url: Url) -> list[Url]:
-        urls = (target.terms.url for target in self.targets() if "#" in target.url)
-        return [each for each in urls if marked(each, "").key == url.key]
+        urls = (target.spec.url for target in self.targets() if "#" in target.url)
+        return [each for each in urls if with_fingerprint(each, "").key == url.key]
 
     def listing_key(self, url: Url) -> str:
         """That of the target with this URL. One that another domain's redirects to has a key of its own."""
         targets = self._state.targets
         moved = (
-            each.key for each in targets.values() if each.role == "moved" and each.terms.url.key == url.key
+            each.key for each in targets.values() if each.role == "moved" and each.spec.url.key == url.key
         )
         return url.key if url.key in targets else next(moved, url.key)
 
     def items(self, target: str = "", after: str = "", size: int = 1000) -> Iterator[ItemRow]:
-        """Of every listing, or of one target's from past a mark."""
+        """Of every listing, or of one target's from past an item's hash."""
         prefix = item_row_key(target, "") if target else ITEMS_START
         return map(ItemRow.from_row, self._rows.range(prefix + after + "!" * bool(after), past(prefix), size))
 
@@ -146,7 +148,7 @@ class DomainView:
             if visit.url.key == url.key:
                 return self._why_waiting(visit)
         crawling = [target for target in state.targets.values() if target.crawl]
-        reasons = [target.terms.objector()(url) for target in crawling]
+        reasons = [target.spec.objector()(url) for target in crawling]
         if reasons and all(reasons):
             return "skipped", str(reasons[0])
         return "skipped", state.robots.objection(url) or "no followed link has led here"

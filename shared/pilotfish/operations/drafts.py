@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.extract.limits import ParseError
 from pilotfish.extract.page import Page, read_safely
 from pilotfish.extract.templates.suggestions import suggest_selectors
@@ -23,8 +23,8 @@ _MOST_CHARACTERS = 50_000
 _MOST_ITEMS = 100
 
 
-def find_target(fleet: Fleet, url: Url) -> tuple[DomainView, Target]:
-    view = DomainView.of(fleet, url.domain)
+def find_target(app: AppContext, url: Url) -> tuple[DomainView, Target]:
+    view = DomainView.of(app, url.domain)
     for target in view.targets():
         if target.key == url.key:
             return view, target
@@ -32,26 +32,26 @@ def find_target(fleet: Fleet, url: Url) -> tuple[DomainView, Target]:
 
 
 def preview_draft(
-    fleet: Fleet, request: TargetRequest, clear: Sequence[str], find: str, source: str
+    app: AppContext, request: TargetRequest, clear: Sequence[str], find: str, source: str
 ) -> dict[str, Any]:
     """The request's settings go over those stored for its URL, less `clear`. `source` is a TOML template."""
     stored: dict[str, Any] = {}
     trusted = False
     with suppress(NotFoundError):
-        target = find_target(fleet, request.url)[1]
-        stored, trusted = target.given, target.trusted and fleet.settings.local  # as its checks are
+        target = find_target(app, request.url)[1]
+        stored, trusted = target.given, target.trusted and app.settings.local  # as its checks are
     kept = {name: value for name, value in stored.items() if name not in clear}
     rules = TargetSettings.from_given(kept | request.given | ({"product": False} if source else {}))
     template: Template | None = parse_template(source, "draft") if source else None
     if rules.template and not template:
-        template = stored_template(fleet, rules.template)
+        template = stored_template(app, rules.template)
     try:
         page = fetch_page(
             request.url,
             rules,
-            fleet.settings,
-            fleet.environ,
-            fleet,
+            app.settings,
+            app.environ,
+            app,
             trusted=trusted,
             template=template,
             given_url=request.original,
@@ -61,7 +61,7 @@ def preview_draft(
     except PilotfishError as error:  # the site's failure is no outage of this app
         raise InputError(str(error)) from None
     if not template and not rules.product:
-        template = fleet.templates.for_page(None, page.url)
+        template = app.templates.for_page(None, page.url)
     report, page_text, found = describe(page, rules, template), "", []
     with suppress(ParseError):  # the report has it
         page_text = read_safely(_text, page.without(rules.remove))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.model.labels import has_tag, read_tags
 from pilotfish.model.masks import split_masked, unmasked
 from pilotfish.model.names import setting_name, unknown_name
@@ -78,10 +78,10 @@ def read_edit(
 
 
 def edit_targets(
-    fleet: Fleet, whats: Sequence[str], tags: Sequence[str], edit: Edit, *, trusted: bool = False
+    app: AppContext, whats: Sequence[str], tags: Sequence[str], edit: Edit, *, trusted: bool = False
 ) -> Edited:
     """Changes all of them, or none. A paused target stays paused."""
-    chosen, request, now = choose(fleet, whats, tags), new_token(), time.time()
+    chosen, request, now = choose(app, whats, tags), new_token(), time.time()
     by_domain: dict[str, list[Command]] = {}
     changes, results, problems = [], [], []
     for each in chosen:
@@ -97,16 +97,16 @@ def edit_targets(
                 continue
             if change["settings"]:
                 changes.append(change)
-                results.append(TargetRequest(target.terms.url, target.original, given))
+                results.append(TargetRequest(target.spec.url, target.original, given))
                 command = commands.edit(target.key, values, edit.clear, request, now)
                 by_domain.setdefault(each.domain, []).append(command)
     if problems:
         raise InputError(*gathered(problems))
     templates = [each for each in results if {"template", "when", "depth"} & {*edit.values, *edit.clear}]
-    warnings = check_templates(fleet, templates, trusted=trusted)
-    fleet.inboxes.post(by_domain)
+    warnings = check_templates(app, templates, trusted=trusted)
+    app.inboxes.post(by_domain)
     count = sum(len(each.targets) for each in chosen)
-    return {"targets": count, "changed": changes, "warnings": warnings + schedule_warnings(fleet, results)}
+    return {"targets": count, "changed": changes, "warnings": warnings + schedule_warnings(app, results)}
 
 
 def change_of(target: Target, given: Given) -> Change:
@@ -115,14 +115,14 @@ def change_of(target: Target, given: Given) -> Change:
     return {"url": target.url, "settings": {name: [old[name], new[name]] for name in names}}
 
 
-def check_targets(fleet: Fleet, whats: Sequence[str], tags: Sequence[str] = ()) -> Checked:
+def check_targets(app: AppContext, whats: Sequence[str], tags: Sequence[str] = ()) -> Checked:
     """A watch is checked, and a crawl is revisited."""
-    chosen, request, now = choose(fleet, whats, tags), new_token(), time.time()
+    chosen, request, now = choose(app, whats, tags), new_token(), time.time()
     by_domain = {
         each.domain: [commands.check(target.key, request, now) for target in active]
         for each in chosen
         if (active := [target for target in each.targets if not target.paused])
     }
-    fleet.inboxes.post(by_domain)
+    app.inboxes.post(by_domain)
     count = sum(map(len, by_domain.values()))
     return {"targets": count, "paused": sum(len(each.targets) for each in chosen) - count}

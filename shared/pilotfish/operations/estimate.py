@@ -28,7 +28,7 @@ _BROWSER_PAGES_A_SECOND = 2  # assumed, for the deployment's one browser
 
 # Fitted to the usage and CPU seconds of local runs on Azurite. `benchmarks.model` checks the fit.
 _TICK_CALLS = 5
-_RUN_CALLS = 4  # to take a domain into a slice and to give it back
+_RUN_CALLS = 4  # to take a domain into a batch and to give it back
 _CALL_CPU = 0.0015
 _CHECKPOINT_CPU = 0.009
 _CROWDING = 0.3  # a watch's sites start at once, so this share of their CPU time delays the slowest

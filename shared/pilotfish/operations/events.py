@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.model.given_url import read_url
 from pilotfish.model.labels import has_tag
 from pilotfish.model.problems import quoted
@@ -25,7 +25,7 @@ Event = dict[str, Any]
 
 
 def list_events(
-    fleet: Fleet,
+    app: AppContext,
     *,
     types: Collection[str] = (),
     tag: str = "",
@@ -41,7 +41,7 @@ def list_events(
     start, cursor, token = after + "!" if after else START, after or START, None
     searched_to, is_full = None, False
     for _ in range(MAX_CALLS):
-        rows, token = fleet.events.rows.page(start, END, size, token)
+        rows, token = app.events.rows.page(start, END, size, token)
         for row in rows:
             event = payload_in(row) | {"target": row.get("Target") or None}
             if is_wanted(event):
@@ -52,7 +52,7 @@ def list_events(
         if is_full or not token:
             break
     return {
-        "events": _with_delivery(fleet, found) if with_delivery else [event for event, _ in found],
+        "events": _with_delivery(app, found) if with_delivery else [event for event, _ in found],
         "next": cursor if is_full or token else None,
         "stopped_early": bool(token) and len(found) < limit,
         "searched_to": searched_to,
@@ -84,7 +84,7 @@ def _places(event: Event) -> set[str]:
     return places
 
 
-def _with_delivery(fleet: Fleet, found: list[tuple[Event, Row]]) -> list[Event]:
+def _with_delivery(app: AppContext, found: list[tuple[Event, Row]]) -> list[Event]:
     recorded = [deliveries_in(row) for _, row in found]
     channels: dict[str, Row] = {}
     if any(
@@ -92,7 +92,7 @@ def _with_delivery(fleet: Fleet, found: list[tuple[Event, Row]]) -> list[Event]:
     ):
         token = None
         for _ in range(_CHANNEL_CALLS):
-            rows, token = fleet.alerts.channels.page(CHANNEL_PREFIX, past(CHANNEL_PREFIX), token=token)
+            rows, token = app.alerts.channels.page(CHANNEL_PREFIX, past(CHANNEL_PREFIX), token=token)
             channels |= {row.key.removeprefix(CHANNEL_PREFIX): row for row in rows}
             if not token:
                 break

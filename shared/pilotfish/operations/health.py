@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from pilotfish.runtime.words import breakdown, counted, duration
 from pilotfish.storage.records.registry import CHANNEL_PREFIX, NEVER, Control, Domain, State
-from pilotfish.storage.records.watch_index import Card
+from pilotfish.storage.records.watch_index import WatchSummary
 
 UNWELL = ("failing", "late", "waiting")  # the worst first
 ON_TIME_SECONDS = 30  # a running domain's row trails it by up to half of this
@@ -97,27 +97,37 @@ def delivery_problems(control: Control) -> dict[str, str]:
     }
 
 
-def target_health(card: Card, undelivered: dict[str, str], now: float, *, is_watched: bool) -> dict[str, Any]:
-    problems = [card.problem, *(undelivered.get(channel, "") for channel in card.channels.split())]
+def target_health(
+    watch_summary: WatchSummary, undelivered: dict[str, str], now: float, *, is_watched: bool
+) -> dict[str, Any]:
+    problems = [
+        watch_summary.problem,
+        *(undelivered.get(channel, "") for channel in watch_summary.channels.split()),
+    ]
     # A check that was asked for takes its turn among the domain's other pages.
-    if is_watched and not card.working and card.next_check and now - card.next_check > ON_TIME_SECONDS:
-        problems.append(f"its check is {duration(now - card.next_check)} overdue")
+    if (
+        is_watched
+        and not watch_summary.working
+        and watch_summary.next_check
+        and now - watch_summary.next_check > ON_TIME_SECONDS
+    ):
+        problems.append(f"its check is {duration(now - watch_summary.next_check)} overdue")
     problem = "; ".join(filter(None, problems)) or None
     state: TargetState
-    if card.paused:
+    if watch_summary.paused:
         state = "paused"
     elif problem:
         state = "problem"
-    elif not card.last_check and (is_watched or card.working):
+    elif not watch_summary.last_check and (is_watched or watch_summary.working):
         state = "waiting"
     else:
-        state = "ok" if is_watched else "crawling" if card.working else "done"
+        state = "ok" if is_watched else "crawling" if watch_summary.working else "done"
     return {
         "state": state,
         "problem": problem,
-        "title": card.title or None,
-        "value": card.value or None,
-        "last_check": card.last_check or None,
-        "last_change": card.last_change or None,
-        "next_check": card.next_check or None,
+        "title": watch_summary.title or None,
+        "value": watch_summary.value or None,
+        "last_check": watch_summary.last_check or None,
+        "last_change": watch_summary.last_change or None,
+        "next_check": watch_summary.next_check or None,
     }

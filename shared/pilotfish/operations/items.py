@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.model.given_url import read_url
 from pilotfish.model.settings import TargetSettings
 from pilotfish.monitor.compare import compared_fields, readable_diff
 from pilotfish.operations.domain_view import DomainView
 from pilotfish.operations.pages import iso
 from pilotfish.runtime.errors import NotFoundError
-from pilotfish.storage.records.items import ItemRow, ItemVersion, ListingRows, mark_of
+from pilotfish.storage.records.items import ItemRow, ItemVersion, ListingRows, short_hash
 
 
 def item_record(domain: str, item: ItemRow) -> dict[str, Any]:
@@ -37,20 +37,20 @@ def item_version_record(domain: str, item: ItemRow, version: ItemVersion) -> dic
     }
 
 
-def listing_items(fleet: Fleet, url: str, after: str = "", size: int = 1000) -> Iterator[ItemRow]:
-    """In the order of their marks, those that are gone included."""
+def listing_items(app: AppContext, url: str, after: str = "", size: int = 1000) -> Iterator[ItemRow]:
+    """In the order of their hashes, those that are gone included."""
     wanted = read_url(url).url
-    view = DomainView.of(fleet, wanted.domain)
+    view = DomainView.of(app, wanted.domain)
     if ListingRows(view.store.rows, target := view.listing_key(wanted)).index() is None:
         raise NotFoundError("no items are stored for that URL: give a target whose template has [items]")
     return view.items(target, after, size)
 
 
-def item_story(fleet: Fleet, url: str, key: str) -> dict[str, Any]:
+def item_story(app: AppContext, url: str, key: str) -> dict[str, Any]:
     """An item's record, and its versions, newest first."""
-    wanted, mark = read_url(url).url, mark_of(key)
-    view = DomainView.of(fleet, wanted.domain)
-    item = ListingRows(view.store.rows, view.listing_key(wanted)).items([mark]).get(mark)
+    wanted, item_hash = read_url(url).url, short_hash(key)
+    view = DomainView.of(app, wanted.domain)
+    item = ListingRows(view.store.rows, view.listing_key(wanted)).items([item_hash]).get(item_hash)
     if item is None:
         raise NotFoundError("that listing has had no item with that key")
     versions, before = [], None

@@ -4,24 +4,24 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.runtime.errors import NotFoundError
 
 _ROWS_A_CALL = 200
 
 
-def output_rows(fleet: Fleet, table: str) -> Iterator[dict[str, Any]]:
-    stored = {name.lower(): name for name in fleet.storage.table_names()}.get(f"out{table.lower()}")
+def output_rows(app: AppContext, table: str) -> Iterator[dict[str, Any]]:
+    stored = {name.lower(): name for name in app.storage.table_names()}.get(f"out{table.lower()}")
     if stored is None:
         raise NotFoundError(f'no template has written to a table "{table}"')
     return (
         {"domain": domain, "key": unquote(row.key), "values": dict(row)}
-        for rows in fleet.storage.scan(stored, _ROWS_A_CALL)
+        for rows in app.storage.scan(stored, _ROWS_A_CALL)
         for domain, row in rows
     )
 
 
-def output_blobs(fleet: Fleet, container: str) -> Iterator[tuple[str, bytes]]:
-    if f"out-{container}" not in fleet.storage.blobs.containers():
+def output_blobs(app: AppContext, container: str) -> Iterator[tuple[str, bytes]]:
+    if f"out-{container}" not in app.storage.blobs.containers():
         raise NotFoundError(f'no template has written to a container "{container}"')
-    return fleet.storage.blobs.read_all(f"out-{container}")
+    return app.storage.blobs.read_all(f"out-{container}")

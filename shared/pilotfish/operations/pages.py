@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.extract.charset import decode_body
 from pilotfish.extract.limits import ParseError, parse_in_worker
 from pilotfish.extract.page import Page
@@ -56,10 +56,10 @@ def stored_page(store: DomainStore, row: PageRow, version: Version) -> Page:
     return Page(row.url, store.body(version), version.content_type)
 
 
-def page_story(fleet: Fleet, url: str, *, diffs: int = 10) -> dict[str, Any]:
+def page_story(app: AppContext, url: str, *, diffs: int = 10) -> dict[str, Any]:
     """A page's record, where it is kept, and its versions, newest first. Or why it was not fetched."""
     wanted = read_url(url).url
-    view = DomainView.of(fleet, wanted.domain)
+    view = DomainView.of(app, wanted.domain)
     wanted = view.meant_by(wanted)
     row = view.store.page(wanted.key)
     if row is None:
@@ -77,19 +77,19 @@ def page_story(fleet: Fleet, url: str, *, diffs: int = 10) -> dict[str, Any]:
     }
 
 
-def page_body(fleet: Fleet, url: str, version: int | None = None) -> tuple[bytes, str]:
+def page_body(app: AppContext, url: str, version: int | None = None) -> tuple[bytes, str]:
     """The body and content type of the latest version, or of one by its number."""
     wanted = read_url(url).url
-    store = fleet.domain_store(wanted.domain)
-    row = store.page(wanted.key) or store.page(DomainView.of(fleet, wanted.domain).meant_by(wanted).key)
+    store = app.domain_store(wanted.domain)
+    row = store.page(wanted.key) or store.page(DomainView.of(app, wanted.domain).meant_by(wanted).key)
     chosen = chosen_version(row, version)
     return store.body(chosen), chosen.content_type
 
 
-def page_screenshot(fleet: Fleet, url: str, version: int | None = None) -> bytes:
+def page_screenshot(app: AppContext, url: str, version: int | None = None) -> bytes:
     """A JPEG."""
     wanted = read_url(url).url
-    store = fleet.domain_store(wanted.domain)
+    store = app.domain_store(wanted.domain)
     if not (blob := chosen_version(store.page(wanted.key), version).screenshot_blob):
         raise NotFoundError("that version has no screenshot: add the page with --screenshot")
     return store.blob(blob)
@@ -133,10 +133,10 @@ def _versions(
         }
 
 
-def page_diff(fleet: Fleet, url: str, old: int, new: int, *, whole: bool) -> dict[str, Any]:
+def page_diff(app: AppContext, url: str, old: int, new: int, *, whole: bool) -> dict[str, Any]:
     """Of what the page's target compares today, or else of the whole text."""
     wanted = read_url(url).url
-    view = DomainView.of(fleet, wanted.domain)
+    view = DomainView.of(app, wanted.domain)
     row = view.store.page(view.meant_by(wanted).key)
     if row is None:
         raise NotFoundError("no body is stored for that URL")
@@ -162,8 +162,8 @@ def page_diff(fleet: Fleet, url: str, old: int, new: int, *, whole: bool) -> dic
     return {"parts": shown, "whole": whole, "note": note, "truncated": room < 0}
 
 
-def page_source(fleet: Fleet, url: str, version: int | None) -> dict[str, Any]:
-    text, charset = decode_body(*page_body(fleet, url, version))
+def page_source(app: AppContext, url: str, version: int | None) -> dict[str, Any]:
+    text, charset = decode_body(*page_body(app, url, version))
     return {"text": text[:MOST_CHARACTERS], "charset": charset, "truncated": len(text) > MOST_CHARACTERS}
 
 

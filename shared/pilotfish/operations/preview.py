@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.crawl.pipeline.empty_pages import HINT
 from pilotfish.extract.document import ParseError, read_document
 from pilotfish.extract.page import Page, needs_javascript, read_safely
@@ -21,11 +21,11 @@ from pilotfish.fetch.outgoing import Outgoing, outgoing, redirected
 from pilotfish.model.patterns import is_xpath
 from pilotfish.model.proxy import Proxy
 from pilotfish.model.settings import TargetSettings
-from pilotfish.monitor.rules import Reading
+from pilotfish.monitor.rules import ComparisonRules
 from pilotfish.operations.proxies import fetch_permitted, fleet_permits
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.runtime.settings import Settings
-from pilotfish.storage.records.targets import Terms
+from pilotfish.storage.records.targets import TargetSpec
 from pilotfish.urls.guard import Guard
 from pilotfish.urls.url import InvalidUrl, Url, parse_url
 
@@ -59,7 +59,7 @@ def fetch_page(
     rules: TargetSettings,
     settings: Settings,
     environ: Mapping[str, str],
-    fleet: Fleet | None,
+    app: AppContext | None,
     *,
     trusted: bool = True,
     template: Template | None = None,
@@ -69,49 +69,51 @@ def fetch_page(
 
     A browser waits for the fields of `template`, and gets the fragment of `given_url`.
     """
-    reading = None
+    comparison = None
     if rules.render != "never":
-        reading = Reading(
-            fleet.templates if fleet else None, rules, url.href, compares=True, template=template
+        comparison = ComparisonRules(
+            app.templates if app else None, rules, url.href, compares=True, template=template
         )
-    fleet = None if rules.direct else fleet
-    return asyncio.run(_follow(Terms(rules, url), settings, environ, fleet, trusted, reading, given_url))
+    app = None if rules.direct else app
+    return asyncio.run(
+        _follow(TargetSpec(rules, url), settings, environ, app, trusted, comparison, given_url)
+    )
 
 
 async def _follow(
-    terms: Terms,
+    spec: TargetSpec,
     settings: Settings,
     environ: Mapping[str, str],
-    fleet: Fleet | None,
+    app: AppContext | None,
     trusted: bool,
-    reading: Reading | None,
+    comparison: ComparisonRules | None,
     given_url: str,
 ) -> Page:
     """With a `reading`, the page is rendered."""
 
     def own_headers(url: Url) -> Mapping[str, str]:
-        return outgoing(url, terms, environ).headers
+        return outgoing(url, spec, environ).headers
 
     async def send(url: Url, step: Outgoing | None = None) -> Response:
-        own = outgoing(url, terms, environ, step)
+        own = outgoing(url, spec, environ, step)
         request = Request(url, guard, own.headers, Session(routes[0], jar), own.method, own.body)
         reply = await fetch_permitted(downloader, permits, request)
         if not isinstance(reply, Failure):
-            if reading is None or step:
+            if comparison is None or step:
                 return reply
             from pilotfish.operations.rendering import render_once
 
             fetch = partial(fetch_permitted, downloader, permits)
-            return await render_once(request, reply, reading, settings, fetch, own_headers, given_url)
+            return await render_once(request, reply, comparison, settings, fetch, own_headers, given_url)
         if reply.fault is not Fault.PROXY_DOWN or len(routes) == 1:
             raise PilotfishError(f"cannot fetch {url.href}: {reply.reason}")
         del routes[0]
         return await send(url, step)
 
-    url, login, routes, jar = terms.url, terms.settings.login, _routes(fleet), CookieJar()
+    url, login, routes, jar = spec.url, spec.settings.login, _routes(app), CookieJar()
     hosts = {proxy.host for proxy in routes if proxy and (trusted or settings.local)}
     guard = Guard(settings.allow_networks, frozenset(hosts | {url.host} if trusted else hosts))
-    downloader, permits = Downloader(settings.user_agent), fleet_permits(fleet) if fleet else None
+    downloader, permits = Downloader(settings.user_agent), fleet_permits(app) if app else None
     form = LoginForm(login, url, send, asyncio.to_thread) if login else None
     try:
         if form:
@@ -125,14 +127,14 @@ async def _follow(
                     raise PilotfishError(f"{url.href} answered HTTP {response.status}")
                 kind = RenderedPage if response.rendered else Page
                 return kind(url.href, response.body, response.headers.get("content-type", ""))
-            if terms.is_upgrade(url, onward):
-                terms = replace(terms, upgraded=onward.origin)
+            if spec.is_upgrade(url, onward):
+                spec = replace(spec, upgraded=onward.origin)
             url = redirected(url, response.status, onward)
     finally:
         await downloader.close()
         if permits:
             await permits.close()
-    raise PilotfishError(f"{terms.url.href} redirects more than {_MAX_REDIRECTS} times")
+    raise PilotfishError(f"{spec.url.href} redirects more than {_MAX_REDIRECTS} times")
 
 
 def _redirect(url: Url, response: Response, user_agent: str) -> Url | None:
@@ -149,9 +151,9 @@ def _redirect(url: Url, response: Response, user_agent: str) -> Url | None:
     return None
 
 
-def _routes(fleet: Fleet | None) -> list[Proxy | None]:
+def _routes(app: AppContext | None) -> list[Proxy | None]:
     """A few proxies, the healthy ones first. None is a direct connection."""
-    listing = fleet.proxies.read() if fleet else None
+    listing = app.proxies.read() if app else None
     if listing is None or not listing.required:
         return [None]
     if not listing.proxies:
@@ -164,17 +166,17 @@ def _routes(fleet: Fleet | None) -> list[Proxy | None]:
 
 def describe(page: Page, rules: TargetSettings, template: Template | None) -> dict[str, Any]:
     """The fields and the compared text. `problems` are faults, and `notes` are advice."""
-    reading = Reading(None, rules, page.url, compares=True, template=template)
-    read, template, title = reading.read(page), reading.template, ""
+    comparison = ComparisonRules(None, rules, page.url, compares=True, template=template)
+    read, template, title = comparison.read(page), comparison.template, ""
     extraction, notes = read.extraction, []
     problems = [f'nothing matches the field "{name}"' for name in extraction.missing]
     if read.template_error and not problems:
         problems.append(read.template_error)
     if read.problem != read.template_error and read.problem:
         problems.append(read.problem)
-    if not problems and (futile := reading.why_futile(read)):
+    if not problems and (futile := comparison.why_futile(read)):
         problems.append(futile)
-    with suppress(PilotfishError):  # the reading has reported it
+    with suppress(PilotfishError):  # it is among the problems already
         xpath = any(map(is_xpath, rules.remove))
         idle = read_safely(_unmatched, page, rules.remove, xpath=xpath) if rules.remove else []
         problems += [f'nothing to remove matches "{selector}"' for selector in idle]
@@ -187,7 +189,7 @@ def describe(page: Page, rules: TargetSettings, template: Template | None) -> di
     notes += [f"the template writes the blob {blob.name} to {blob.container}" for blob in extraction.blobs]
     if (listing := extraction.listing) and listing.repeats:
         notes.append(f"{listing.repeats:,} of the items repeat an earlier one, and count once")
-    if listing and reading.items and reading.items.next and not listing.next_url:
+    if listing and comparison.items and comparison.items.next and not listing.next_url:
         notes.append("nothing matches next, so this is taken for the listing's last page")
     if rules.render == "never" and needs_javascript(page):
         notes.append(HINT)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.fetch.curl.downloader import Downloader
 from pilotfish.fetch.messages import Failure, Fault, Limits, Request, Response, Session
 from pilotfish.fetch.proxies.permits import NoPermit, Permits
@@ -28,14 +28,14 @@ class Check:
     detail: str
 
 
-def check_proxies(fleet: Fleet, proxies: Sequence[Proxy], url: Url | None) -> list[Check]:
+def check_proxies(app: AppContext, proxies: Sequence[Proxy], url: Url | None) -> list[Check]:
     """Fetches the URL through each proxy, or without one greets each in a way that involves no site."""
-    return asyncio.run(_check_all(fleet, proxies, url))
+    return asyncio.run(_check_all(app, proxies, url))
 
 
-async def _check_all(fleet: Fleet, proxies: Sequence[Proxy], url: Url | None) -> list[Check]:
+async def _check_all(app: AppContext, proxies: Sequence[Proxy], url: Url | None) -> list[Check]:
     async def check(proxy: Proxy) -> Check:
-        guard = Guard(fleet.settings.allow_networks, frozenset({proxy.host, url.host if url else proxy.host}))
+        guard = Guard(app.settings.allow_networks, frozenset({proxy.host, url.host if url else proxy.host}))
         reply: Response | Failure | None
         async with turns:
             started = time.monotonic()
@@ -50,8 +50,8 @@ async def _check_all(fleet: Fleet, proxies: Sequence[Proxy], url: Url | None) ->
             ok, detail = (reply.status < 400, f"HTTP {reply.status}") if reply else (True, "it answers")
         return Check(proxy.id, proxy.label, ok, round(time.monotonic() - started, 3), detail)
 
-    turns, downloader = asyncio.Semaphore(_AT_ONCE), Downloader(fleet.settings.user_agent, _LIMITS)
-    permits = fleet_permits(fleet)
+    turns, downloader = asyncio.Semaphore(_AT_ONCE), Downloader(app.settings.user_agent, _LIMITS)
+    permits = fleet_permits(app)
     try:
         return await asyncio.gather(*map(check, proxies))
     finally:
@@ -71,5 +71,5 @@ async def fetch_permitted(
         return Failure(Fault.PROXY_DOWN, "proxy: the fleet is using all of its limit", 0)
 
 
-def fleet_permits(fleet: Fleet) -> Permits:
-    return Permits(fleet.proxies.rows, fleet.settings.lease)
+def fleet_permits(app: AppContext) -> Permits:
+    return Permits(app.proxies.rows, app.settings.lease)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.crawl.outbox import carry_out
 from pilotfish.notify.digest import digest_with_only
 from pilotfish.operations.domain_view import DomainView
@@ -22,9 +22,9 @@ from pilotfish.urls.url import InvalidUrl, domain_of, parse_address
 _UNFINISHED = "purges"  # the partition that names domains which are deleted, but not yet wiped
 
 
-def pages_to_purge(fleet: Fleet, domains: Collection[str]) -> int:
+def pages_to_purge(app: AppContext, domains: Collection[str]) -> int:
     """Raises if a domain is unknown."""
-    known, unfinished = fleet.registry.some(domains), fleet.store.shared(_UNFINISHED)
+    known, unfinished = app.registry.some(domains), app.store.shared(_UNFINISHED)
     if missing := [
         name for name in domains if name not in known and unfinished.get(domain_key(name)) is None
     ]:
@@ -32,20 +32,20 @@ def pages_to_purge(fleet: Fleet, domains: Collection[str]) -> int:
     return sum(domain.rows for domain in known.values())
 
 
-def purge(fleet: Fleet, *domains: str) -> None:
+def purge(app: AppContext, *domains: str) -> None:
     """Deletes their targets, pages, blobs and alerts, and wipes the text. It can be run again."""
-    names, unfinished = set(map(domain_of, domains)), fleet.store.shared(_UNFINISHED)
-    for name in fleet.registry.some(names):
-        view = DomainView.of(fleet, name)
-        carry_out(view.farewells(), fleet, view.store)
+    names, unfinished = set(map(domain_of, domains)), app.store.shared(_UNFINISHED)
+    for name in app.registry.some(names):
+        view = DomainView.of(app, name)
+        carry_out(view.farewells(), app, view.store)
         view.store.destroy()
-        fleet.watches.update(name, fleet.watches.of(name), {})
-    _delete_alerts(fleet, names)
+        app.watches.update(name, app.watches.of(name), {})
+    _delete_alerts(app, names)
     keys = list(map(domain_key, names))
     unfinished.write_all(Write("put", key) for key in keys)
-    fleet.registry.rows.delete_all(keys)
+    app.registry.rows.delete_all(keys)
     try:
-        fleet.storage.compact()
+        app.storage.compact()
     except Unavailable as error:
         raise Unavailable(
             f"deleted, but traces may be left on disk, since {error}. Then purge again"
@@ -53,9 +53,9 @@ def purge(fleet: Fleet, *domains: str) -> None:
     unfinished.delete_all(keys)
 
 
-def _delete_alerts(fleet: Fleet, domains: set[str]) -> None:
+def _delete_alerts(app: AppContext, domains: set[str]) -> None:
     """Delivered or not, they quote the pages."""
-    waiting, events = fleet.alerts.waiting, fleet.events.rows
+    waiting, events = app.alerts.waiting, app.events.rows
     waiting.delete_all(
         row.key for row in waiting.range("!", "~") if _source(unpack("Alert", row, {})) in domains
     )
@@ -63,7 +63,7 @@ def _delete_alerts(fleet: Fleet, domains: set[str]) -> None:
         (row.key, payload_in(row) | {"target": row.get("Target")}) for row in events.range(START, END)
     )
     sources = {key: (str(event["id"]), _source(event)) for key, event in recorded}
-    fleet.queues.rewrite(partial(_without_alerts, domains, dict(sources.values())))
+    app.queues.rewrite(partial(_without_alerts, domains, dict(sources.values())))
     events.delete_all(key for key, (_, source) in sources.items() if source in domains)
 
 

@@ -4,34 +4,34 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.crawl.frontier.domain_state import DomainState
 from pilotfish.crawl.frontier.domain_targets import DomainTargets
 from pilotfish.extract.page import Page
 from pilotfish.model.settings import TargetSettings
 from pilotfish.monitor.outputs import write_outputs
-from pilotfish.monitor.rules import Reading
+from pilotfish.monitor.rules import ComparisonRules
 from pilotfish.monitor.versions import Versions
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.storage.records.lease import Held, Lease
 from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.store import DomainStore
-from pilotfish.storage.records.targets import Terms
+from pilotfish.storage.records.targets import TargetSpec
 from pilotfish.urls.url import domain_of, parse_url
 
 _PAGES_PER_CHECKPOINT = 50
 
 
 def reextract(
-    fleet: Fleet, domain: str, template: str | None = None, *, product: bool = False
+    app: AppContext, domain: str, template: str | None = None, *, product: bool = False
 ) -> Counter[str]:
     """Counts the `pages` that a template fits, those whose fields `changed`, and those that `failed`."""
-    store = fleet.domain_store(domain_of(domain))
-    fleet.templates.stored(max_age=0)
+    store = app.domain_store(domain_of(domain))
+    app.templates.stored(max_age=0)
     if template:
-        fleet.templates.named(template)
-    lease = _claim(fleet, store)
-    state = DomainState(store, lease.rows, lease.state, fleet.settings)
+        app.templates.named(template)
+    lease = _claim(app, store)
+    state = DomainState(store, lease.rows, lease.state, app.settings)
     if lease.taken_over:
         state.pace.last_start = time.time()
     domain_targets, counts, saved_at = (
@@ -41,21 +41,19 @@ def reextract(
     )
     try:
         for row in store.pages(size=200):
-            counts.update(_read_again(fleet, state, domain_targets, row, template, product))
-            if state.new_pages >= _PAGES_PER_CHECKPOINT or time.time() - saved_at > fleet.settings.lease / 3:
+            counts.update(_read_again(app, state, domain_targets, row, template, product))
+            if state.new_pages >= _PAGES_PER_CHECKPOINT or time.time() - saved_at > app.settings.lease / 3:
                 state.take_checkpoint().commit(store, lease)
                 state.on_committed()
                 saved_at = time.time()
     finally:
         state.take_checkpoint().commit(store, lease, release=True)
-    fleet.inboxes.post(
-        {store.domain: []}
-    )  # its owner carries out the outbox, and goes on where we held it up
+    app.inboxes.post({store.domain: []})  # its owner carries out the outbox, and goes on where we held it up
     return counts
 
 
-def _claim(fleet: Fleet, store: DomainStore) -> Lease:
-    settings = fleet.settings
+def _claim(app: AppContext, store: DomainStore) -> Lease:
+    settings = app.settings
     give_up_at = time.time() + 3 * settings.lease
     while True:
         try:
@@ -67,7 +65,7 @@ def _claim(fleet: Fleet, store: DomainStore) -> Lease:
 
 
 def _read_again(
-    fleet: Fleet,
+    app: AppContext,
     state: DomainState,
     domain_targets: DomainTargets,
     row: PageRow,
@@ -77,21 +75,21 @@ def _read_again(
     if (version := row.current) is None:
         return []
     url, target = parse_url(row.url), domain_targets.owner_of(row)
-    terms = target.terms if target else Terms(TargetSettings(), url)
+    spec = target.spec if target else TargetSpec(TargetSettings(), url)
     settings = (
-        replace(terms.settings, template=template, product=product) if template or product else terms.settings
+        replace(spec.settings, template=template, product=product) if template or product else spec.settings
     )
-    reading = Reading(fleet.templates, settings, url.href, compares=terms.compares)
-    if reading.template is None:
+    comparison = ComparisonRules(app.templates, settings, url.href, compares=spec.compares)
+    if comparison.template is None:
         return []
-    store, versions = state.store, Versions(state.store, url, row, reading)
+    store, versions = state.store, Versions(state.store, url, row, comparison)
     before = store.fields(version)
-    read = reading.read(Page(url.href, store.body(version), version.content_type))
+    read = comparison.read(Page(url.href, store.body(version), version.content_type))
     row.template_error = read.template_error
     if row.status == "visited":
         row.reason = read.problem
     if not (failed := read.problem or read.template_error):
-        write_outputs(fleet.storage, store, read.extraction)
+        write_outputs(app.storage, store, read.extraction)
         versions.mend(read)
     state.put_page(row)
     state.outbox.delete_blobs(versions.garbage)

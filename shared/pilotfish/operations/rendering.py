@@ -6,10 +6,10 @@ from contextlib import nullcontext
 
 from pilotfish.fetch.browser.cache import Fetch
 from pilotfish.fetch.browser.devtools import NoBrowser
-from pilotfish.fetch.browser.job import Job
+from pilotfish.fetch.browser.job import RenderJob
 from pilotfish.fetch.browser.renderer import Renderer
 from pilotfish.fetch.messages import Failure, Request, Response
-from pilotfish.monitor.rules import Reading
+from pilotfish.monitor.rules import ComparisonRules
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.runtime.settings import Settings
 from pilotfish.urls.url import Url
@@ -18,7 +18,7 @@ from pilotfish.urls.url import Url
 async def render_once(
     request: Request,
     plain: Response,
-    reading: Reading,
+    comparison: ComparisonRules,
     settings: Settings,
     fetch: Fetch,
     own_headers: Callable[[Url], Mapping[str, str]],
@@ -28,13 +28,13 @@ async def render_once(
         async with turns if asked.url.domain == request.url.domain else nullcontext():
             return await fetch(asked)
 
-    renderer, turns = Renderer(settings), asyncio.Semaphore(reading.settings.concurrency)
-    job = Job(
+    renderer, turns = Renderer(settings), asyncio.Semaphore(comparison.settings.concurrency)
+    job = RenderJob(
         request,
         plain,
-        reading.settings,
-        reading.find,
-        reading.fingerprint,
+        comparison.settings,
+        comparison.find,
+        comparison.fingerprint,
         paced,
         own_headers,
         given_url,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.model.given_url import read_url
 from pilotfish.operations.domain_view import DomainView
 from pilotfish.runtime.errors import NotFoundError
@@ -17,7 +17,7 @@ _MOST_ROWS_READ = 50_000  # of one domain, so that an HTTP request can wait for 
 Asked = dict[str | None, str]  # what the user wrote, by its key; None stands for the whole domain
 
 
-def retry(fleet: Fleet, whats: Sequence[str]) -> dict[str, int]:
+def retry(app: AppContext, whats: Sequence[str]) -> dict[str, int]:
     """Each of `whats` is a domain, a target or a page, and none means all. Returns how many pages, by domain.
 
     If one of them is unknown, nothing is retried.
@@ -25,16 +25,16 @@ def retry(fleet: Fleet, whats: Sequence[str]) -> dict[str, int]:
     asked: defaultdict[str, Asked] = defaultdict(dict)
     for what in whats:
         asked[domain_of(what)][read_url(what).url.key if "/" in what else None] = what
-    domains = fleet.registry.some(asked) if whats else {each.name: each for each in fleet.registry.domains()}
+    domains = app.registry.some(asked) if whats else {each.name: each for each in app.registry.domains()}
     if missing := asked.keys() - domains.keys():
         raise NotFoundError(*(f"nothing is stored for {name}" for name in sorted(missing)))
     if not whats:
         asked |= {name: {None: name} for name, each in domains.items() if _failed(each) or each.working}
     counts, unread = {}, set(asked)
     while unread:
-        if (domain := domains.get(name := unread.pop()) or fleet.registry.domain(name)) is None:
+        if (domain := domains.get(name := unread.pop()) or app.registry.domain(name)) is None:
             continue
-        view = DomainView(fleet, domain)
+        view = DomainView(app, domain)
         counts[name] = _count(view, domain, asked[name])
         for target in view.all_targets.values():  # one that redirects to another domain has its pages there
             if target.moved_to and not target.is_idle and asked[name].keys() & {None, target.key}:
@@ -43,7 +43,7 @@ def retry(fleet: Fleet, whats: Sequence[str]) -> dict[str, int]:
                     asked[other][key] = ""
                     unread.add(other)
     counts = {name: count for name, count in sorted(counts.items()) if count}
-    fleet.inboxes.post({name: [commands.retry(key) for key in asked[name]] for name in counts})
+    app.inboxes.post({name: [commands.retry(key) for key in asked[name]] for name in counts})
     return counts
 
 
@@ -65,8 +65,10 @@ def _count(view: DomainView, domain: Domain, asked: Asked) -> int:
     crawled = {
         row.key
         for row in rows
-        for stamp in row.stamps.values()
-        if row.status == "failed" and stamp.target in live and asked.keys() & {None, row.key, stamp.target}
+        for crawl_visit in row.crawl_visits.values()
+        if row.status == "failed"
+        and crawl_visit.target in live
+        and asked.keys() & {None, row.key, crawl_visit.target}
     }
     lone = {
         key

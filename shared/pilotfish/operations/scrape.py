@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.extract.content.main_element import remove_unseen
 from pilotfish.extract.content.markdown import element_as_markdown
 from pilotfish.extract.content.markup import escaped, fenced
@@ -29,23 +29,23 @@ def scrape_rules(request: TargetRequest) -> TargetSettings:
 
 
 def scrape_url(
-    request: TargetRequest, settings: Settings, environ: Mapping[str, str], fleet: Fleet | None
+    request: TargetRequest, settings: Settings, environ: Mapping[str, str], app: AppContext | None
 ) -> dict[str, Any]:
     """For a URL that anybody may have chosen, so the address guard makes no exception for it."""
     rules = scrape_rules(request)
-    template = stored_template(fleet, rules.template) if fleet and rules.template else None
+    template = stored_template(app, rules.template) if app and rules.template else None
     page = fetch_page(
         request.url,
         rules,
         settings,
         environ,
-        fleet,
+        app,
         trusted=False,
         template=template,
         given_url=request.original,
     )
-    if fleet and not template and not rules.product:
-        template = fleet.templates.for_page(None, page.url)
+    if app and not template and not rules.product:
+        template = app.templates.for_page(None, page.url)
     return scraped(page, rules, template)
 
 

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from pilotfish.context import Fleet
-from pilotfish.fetch.proxies.catalog import Listing
+from pilotfish.context import AppContext
+from pilotfish.fetch.proxies.catalog import ProxySnapshot
 from pilotfish.operations.cost import bill, host_calls
 from pilotfish.operations.health import health_of
 from pilotfish.storage.records.registry import NEVER, Control, Domain
@@ -17,26 +17,26 @@ _PROXIES_IN_OVERVIEW = 50
 _FULL_WARNING_AT = 0.5
 
 
-def fleet_status(fleet: Fleet) -> dict[str, Any]:
+def fleet_status(app: AppContext) -> dict[str, Any]:
     """Times are seconds since 1970."""
-    control, now = fleet.registry.control(), time.time()
-    records, warnings = survey(fleet, control, now)
+    control, now = app.registry.control(), time.time()
+    records, warnings = survey(app, control, now)
     held: defaultdict[str, list[str]] = defaultdict(list)
     for record in records:
         held[record["instance"]].append(record["name"])
-    status = _without_domains(fleet, control, now, events=_RECENT, rejects=_RECENT)
+    status = _without_domains(app, control, now, events=_RECENT, rejects=_RECENT)
     for instance in status["instances"]:
         instance |= {"alive": instance["state"] == "alive", "domains": held[instance["name"]]}
     return {**status, "domains": records, "warnings": warnings}
 
 
-def overview(fleet: Fleet) -> dict[str, Any]:
+def overview(app: AppContext) -> dict[str, Any]:
     """The part of the status whose cost does not grow with the number of domains."""
-    control = fleet.registry.control()
-    dealt = json.loads(control.deal["Counts"]) if control.deal else {}
-    status = _without_domains(fleet, control, time.time(), events=6, rejects=3)
+    control = app.registry.control()
+    assigned = json.loads(control.assignment["Counts"]) if control.assignment else {}
+    status = _without_domains(app, control, time.time(), events=6, rejects=3)
     for instance in status["instances"]:
-        instance["count"] = dealt.get(instance["name"], 0)
+        instance["count"] = assigned.get(instance["name"], 0)
     proxies = sorted(status["proxies"], key=lambda proxy: proxy["healthy"])
     return {
         **status,
@@ -46,17 +46,17 @@ def overview(fleet: Fleet) -> dict[str, Any]:
     }
 
 
-def survey(fleet: Fleet, control: Control, now: float) -> tuple[list[dict[str, Any]], list[str]]:
+def survey(app: AppContext, control: Control, now: float) -> tuple[list[dict[str, Any]], list[str]]:
     """Every domain's record, by name, and all warnings."""
-    domains, alive = sorted(fleet.registry.domains(), key=lambda domain: domain.name), control.alive(now)
+    domains, alive = sorted(app.registry.domains(), key=lambda domain: domain.name), control.alive(now)
     records = [domain_record(domain, alive, now) for domain in domains]
     own = (warning for record in records for warning in record["warnings"])
-    return records, [*fleet_warnings(fleet, control, domains, now), *own]
+    return records, [*fleet_warnings(app, control, domains, now), *own]
 
 
-def current_records(fleet: Fleet, domains: Iterable[Domain]) -> list[dict[str, Any]]:
+def current_records(app: AppContext, domains: Iterable[Domain]) -> list[dict[str, Any]]:
     now = time.time()
-    alive = fleet.registry.control().alive(now)
+    alive = app.registry.control().alive(now)
     return [domain_record(domain, alive, now) for domain in domains]
 
 
@@ -68,8 +68,10 @@ def total(records: Iterable[Mapping[str, Any]], member: str) -> Counter[str]:
     return +counts
 
 
-def _without_domains(fleet: Fleet, control: Control, now: float, events: int, rejects: int) -> dict[str, Any]:
-    usage, listing = fleet.usage.read(), fleet.proxies.read()
+def _without_domains(
+    app: AppContext, control: Control, now: float, events: int, rejects: int
+) -> dict[str, Any]:
+    usage, listing = app.usage.read(), app.proxies.read()
     totals = usage["totals"]
     return {
         "at": now,
@@ -83,13 +85,13 @@ def _without_domains(fleet: Fleet, control: Control, now: float, events: int, re
         "time": _under("time.", totals),
         "usage": {name: totals[name] for name in totals if not name.startswith(("proxy.", "time."))},
         "usage_since": usage["since"],
-        "cost": cost_status(fleet, control, usage),
+        "cost": cost_status(app, control, usage),
         "series": usage["series"],
         "series_step": usage["step"],
-        "rejected": fleet.rejects.recent(rejects),
-        "undelivered": fleet.alerts.undelivered(control.channels),
-        "held": fleet.alerts.held(control.channels),
-        "events": fleet.events.recent(events),
+        "rejected": app.rejects.recent(rejects),
+        "undelivered": app.alerts.undelivered(control.channels),
+        "held": app.alerts.held(control.channels),
+        "events": app.events.recent(events),
     }
 
 
@@ -132,7 +134,7 @@ def domain_record(domain: Domain, alive: Collection[str], now: float) -> dict[st
     }
 
 
-def proxy_records(listing: Listing, totals: Mapping[str, float]) -> list[dict[str, Any]]:
+def proxy_records(listing: ProxySnapshot, totals: Mapping[str, float]) -> list[dict[str, Any]]:
     by_proxy: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for name, amount in _under("proxy.", totals).items():
         proxy_id, _, what = name.partition(".")
@@ -152,11 +154,11 @@ def proxy_records(listing: Listing, totals: Mapping[str, float]) -> list[dict[st
     ]
 
 
-def fleet_warnings(fleet: Fleet, control: Control, domains: Sequence[Domain], now: float) -> list[str]:
+def fleet_warnings(app: AppContext, control: Control, domains: Sequence[Domain], now: float) -> list[str]:
     warnings = []
-    rows, limit = sum(domain.rows for domain in domains), fleet.settings.azurite_rows
-    if fleet.is_full(int(rows / _FULL_WARNING_AT)):
-        state = "has stopped" if fleet.is_full(rows) else f"stops at {limit:,}"
+    rows, limit = sum(domain.rows for domain in domains), app.settings.azurite_rows
+    if app.is_full(int(rows / _FULL_WARNING_AT)):
+        state = "has stopped" if app.is_full(rows) else f"stops at {limit:,}"
         warnings.append(
             f"Azurite holds {rows:,} page rows, and crashes when it grows much larger, so crawling {state}. "
             "Move to the built-in store of a new PILOTFISH_DATA folder, or to Azure, "
@@ -167,10 +169,10 @@ def fleet_warnings(fleet: Fleet, control: Control, domains: Sequence[Domain], no
     return warnings
 
 
-def cost_status(fleet: Fleet, control: Control, usage: Mapping[str, Any]) -> dict[str, Any]:
+def cost_status(app: AppContext, control: Control, usage: Mapping[str, Any]) -> dict[str, Any]:
     """The work so far at Azure's list prices, before the free grant, and without the rent of stored data."""
     totals, instances = usage["totals"], control.instances.values()
-    if fleet.storage.is_local or not instances or usage["since"] is None:
+    if app.storage.is_local or not instances or usage["since"] is None:
         return bill(totals)  # a local host's polls are among the queue calls
     since_first_use = sum(max(0, instance.beat_at - usage["since"]) for instance in instances)
     # Every tick is a run, which bounds the time for which instances that come and go were up.

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypedDict
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.lists.targets import read_target_list
 from pilotfish.model.labels import has_tag
 from pilotfish.model.messages import MAX_PROBLEMS
@@ -29,20 +29,20 @@ class Synced(TypedDict):
 
 
 def sync_list(
-    fleet: Fleet, data: bytes, name: str, *, prune: bool, dry_run: bool, tags: Sequence[str]
+    app: AppContext, data: bytes, name: str, *, prune: bool, dry_run: bool, tags: Sequence[str]
 ) -> Synced:
     """From a list in any format. Each of its targets gets the tags."""
     listed = read_target_list(data, name)
     if listed.problems:
         raise InputError(*listed.problems[:MAX_PROBLEMS])
     targets = [with_defaults(target, {"tags": tags} if tags else {}) for target in listed.targets]
-    done = sync_targets(fleet, targets, prune=prune, dry_run=dry_run, tags=tags)
+    done = sync_targets(app, targets, prune=prune, dry_run=dry_run, tags=tags)
     done["warnings"][:0] = listed.warnings
     return done
 
 
 def sync_targets(
-    fleet: Fleet,
+    app: AppContext,
     listed: Sequence[TargetRequest],
     *,
     prune: bool = False,
@@ -53,7 +53,7 @@ def sync_targets(
     """With `tags`, the list answers only for the targets that have one, and no other is removed."""
     if not listed:
         raise InputError("the list has no targets, so nothing was changed")
-    views = open_domains(fleet, fleet.registry.domains())
+    views = open_domains(app, app.registry.domains())
     stored = {target.key: target for view in views for target in view.targets()}
     request, now = new_token(), time.time()
     by_domain: defaultdict[str, list[Command]] = defaultdict(list)
@@ -84,12 +84,12 @@ def sync_targets(
         if not tags or has_tag(target.settings.tags, tags):
             done["removed" if prune else "unlisted"].append(target.url)
             if prune:
-                by_domain[target.terms.url.domain].append(commands.manage("remove", key))
-    done["warnings"] = check_templates(fleet, touched, trusted=trusted)
+                by_domain[target.spec.url.domain].append(commands.manage("remove", key))
+    done["warnings"] = check_templates(app, touched, trusted=trusted)
     if not dry_run:
         for received in by_domain.values():  # adds and edits side by side, so that a crawl changes as one
             received.sort(key=lambda command: {"remove": 0, "add": 1, "edit": 1}.get(command["do"], 2))
-        fleet.inboxes.post(by_domain)
-        announce_watches(fleet, by_domain)
-        done["warnings"] += schedule_warnings(fleet, touched)
+        app.inboxes.post(by_domain)
+        announce_watches(app, by_domain)
+        done["warnings"] += schedule_warnings(app, touched)
     return done

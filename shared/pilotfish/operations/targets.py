@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.model.conditions import check_conditions
 from pilotfish.model.labels import has_tag, wanted_tags
 from pilotfish.model.masks import unmasked
@@ -22,9 +22,9 @@ from pilotfish.runtime.words import counted
 from pilotfish.storage.records import commands
 from pilotfish.storage.records.inbox import Command
 from pilotfish.storage.records.targets import Target
-from pilotfish.storage.records.watch_index import Card, card_key
+from pilotfish.storage.records.watch_index import WatchSummary, watch_key
 from pilotfish.storage.tables import new_token
-from pilotfish.urls.url import domain_of, mark_in
+from pilotfish.urls.url import domain_of, fingerprint_in
 
 _ITEMS_IN_A_CRAWL = (
     "items are read from a target's own page and its next pages, not from the other pages that a crawl "
@@ -33,7 +33,7 @@ _ITEMS_IN_A_CRAWL = (
 
 
 def add_targets(
-    fleet: Fleet,
+    app: AppContext,
     targets: Sequence[TargetRequest],
     *,
     request: str | None = None,
@@ -47,9 +47,9 @@ def add_targets(
     Repeating a `request` id changes nothing. `trusted` is for hosts named on the command line.
     With `resume`, finished targets are not revisited.
     """
-    stored = _stored(fleet, targets, with_paused=with_warnings)
+    stored = _stored(app, targets, with_paused=with_warnings)
     targets = with_secrets(targets, stored)
-    warnings = check_templates(fleet, targets, trusted=trusted)
+    warnings = check_templates(app, targets, trusted=trusted)
     request, now = request or new_token(), time.time()
     by_domain: defaultdict[str, list[Command]] = defaultdict(list)
     for number, target in enumerate(targets):
@@ -67,21 +67,21 @@ def add_targets(
             and not (target.page_only and old.role != "page")
         ):
             resumed.append(old.url)
-    fleet.inboxes.post(by_domain, on_progress)
-    announce_watches(fleet, by_domain)
-    expect_ends(fleet, targets, trusted=trusted)
+    app.inboxes.post(by_domain, on_progress)
+    announce_watches(app, by_domain)
+    expect_ends(app, targets, trusted=trusted)
     if resumed:
         more = f" and {len(resumed) - 3:,} more" if resumed[3:] else ""
         warnings.append(f"resumed {counted(len(resumed), 'paused target')}: {', '.join(resumed[:3])}{more}")
-    return warnings + schedule_warnings(fleet, targets) if with_warnings else warnings
+    return warnings + schedule_warnings(app, targets) if with_warnings else warnings
 
 
-def _stored(fleet: Fleet, targets: Sequence[TargetRequest], *, with_paused: bool) -> dict[str, Target]:
+def _stored(app: AppContext, targets: Sequence[TargetRequest], *, with_paused: bool) -> dict[str, Target]:
     """Those of the domains where a secret or a body is to be kept, or where a target may be paused."""
-    masked = {target.url.domain for target in targets if target.masked or mark_in(target.original)}
-    known = fleet.registry.some({target.url.domain for target in targets} if with_paused else masked).values()
+    masked = {target.url.domain for target in targets if target.masked or fingerprint_in(target.original)}
+    known = app.registry.some({target.url.domain for target in targets} if with_paused else masked).values()
     domains = [each for each in known if each.name in masked or each.working or each.summary.get("paused")]
-    return {target.key: target for view in open_domains(fleet, domains) for target in view.targets()}
+    return {target.key: target for view in open_domains(app, domains) for target in view.targets()}
 
 
 def with_secrets(targets: Sequence[TargetRequest], stored: Mapping[str, Target]) -> list[TargetRequest]:
@@ -92,8 +92,12 @@ def with_secrets(targets: Sequence[TargetRequest], stored: Mapping[str, Target])
             if target.masked:
                 kept = unmasked(target.masked, old.given if (old := stored.get(target.url.key)) else {})
                 target = with_defaults(replace(target, given=kept, masked={}), target.given)
-            if target.url.mark and not ({"method", "body"} & {*target.given} or target.url.key in stored):
-                raise InputError(f"no target has the mark #{target.url.mark}: give the URL and its body")
+            if target.url.fingerprint and not (
+                {"method", "body"} & {*target.given} or target.url.key in stored
+            ):
+                raise InputError(
+                    f"no target has the fingerprint #{target.url.fingerprint}: give the URL and its body"
+                )
             whole.append(target)
         except InputError as error:
             problems += [(target.place, problem) for problem in error.problems]
@@ -102,34 +106,34 @@ def with_secrets(targets: Sequence[TargetRequest], stored: Mapping[str, Target])
     return whole
 
 
-def schedule_warnings(fleet: Fleet, targets: Sequence[TargetRequest]) -> list[str]:
+def schedule_warnings(app: AppContext, targets: Sequence[TargetRequest]) -> list[str]:
     watched = {target.url.domain for target in targets if has_schedule(target.given)}
     if not watched:
         return []
     now = time.time()
-    instances = fleet.registry.control().instances.values()
-    tick = max((each.tick for each in instances if each.state(now) == "alive"), default=fleet.settings.tick)
-    domains = fleet.registry.some(watched).values()
-    return [warning for view in open_domains(fleet, domains) for warning in view.warnings(tick)]
+    instances = app.registry.control().instances.values()
+    tick = max((each.tick for each in instances if each.state(now) == "alive"), default=app.settings.tick)
+    domains = app.registry.some(watched).values()
+    return [warning for view in open_domains(app, domains) for warning in view.warnings(tick)]
 
 
-def announce_watches(fleet: Fleet, by_domain: Mapping[str, Sequence[Command]]) -> None:
+def announce_watches(app: AppContext, by_domain: Mapping[str, Sequence[Command]]) -> None:
     """So that they are listed before any instance has taken them up."""
-    cards = {
-        card_key(domain, add["key"]): Card(
+    watch_summaries = {
+        watch_key(domain, add["key"]): WatchSummary(
             add["url"], add["given"].get("name") or "", tags="\n".join(add["given"].get("tags") or ())
         )
         for domain, posted in by_domain.items()
         for add in filter(commands.adds_a_watch, posted)
     }
-    fleet.watches.announce(cards)
+    app.watches.announce(watch_summaries)
 
 
-def check_templates(fleet: Fleet, targets: Sequence[TargetRequest], *, trusted: bool) -> list[str]:
+def check_templates(app: AppContext, targets: Sequence[TargetRequest], *, trusted: bool) -> list[str]:
     """Returns warnings."""
-    is_sure = fleet.settings.local or not trusted  # otherwise it may be in the folder of the app in Azure
+    is_sure = app.settings.local or not trusted  # otherwise it may be in the folder of the app in Azure
     templates = {
-        name: fleet.templates.named(name) if is_sure else fleet.templates.stored().get(name)
+        name: app.templates.named(name) if is_sure else app.templates.stored().get(name)
         for name in {target.given.get("template") for target in targets}
         if name
     }
@@ -147,12 +151,10 @@ def check_templates(fleet: Fleet, targets: Sequence[TargetRequest], *, trusted: 
 
 
 def list_targets(
-    fleet: Fleet, domain: str | None = None, tags: Sequence[str] = ()
+    app: AppContext, domain: str | None = None, tags: Sequence[str] = ()
 ) -> Iterator[dict[str, Any]]:
     """Each target's `url`, its settings with the secrets masked, and how it is doing."""
-    views = (
-        [DomainView.of(fleet, domain_of(domain))] if domain else open_domains(fleet, fleet.registry.domains())
-    )
+    views = [DomainView.of(app, domain_of(domain))] if domain else open_domains(app, app.registry.domains())
     tags = wanted_tags(tags)
     for view in views:
         yield from (
@@ -160,15 +162,15 @@ def list_targets(
         )
 
 
-def manage(fleet: Fleet, verb: commands.Verb, *whats: str, tags: Sequence[str] = ()) -> int:
+def manage(app: AppContext, verb: commands.Verb, *whats: str, tags: Sequence[str] = ()) -> int:
     """Pause, resume or remove the targets named by URL, domain or tag. Returns how many."""
-    return manage_chosen(fleet, verb, choose(fleet, whats, tags))
+    return manage_chosen(app, verb, choose(app, whats, tags))
 
 
-def manage_chosen(fleet: Fleet, verb: commands.Verb, chosen: Sequence[Chosen]) -> int:
+def manage_chosen(app: AppContext, verb: commands.Verb, chosen: Sequence[Chosen]) -> int:
     by_domain = {}
     for each in chosen:
         keys: Sequence[str | None] = [None] if each.is_whole else [target.key for target in each.targets]
         by_domain[each.domain] = [commands.manage(verb, key) for key in keys]
-    fleet.inboxes.post(by_domain)
+    app.inboxes.post(by_domain)
     return sum(len(each.targets) for each in chosen)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.fleet.crawl_ends import at_rest, counts_of
 from pilotfish.model.labels import merge_tags
 from pilotfish.model.validate import TargetRequest
@@ -22,20 +22,20 @@ class WaitTimeout(PilotfishError, TimeoutError):
 
 
 def wait(
-    fleet: Fleet, what: Collection[str], timeout: float | None, warn: Callable[[str], None]
+    app: AppContext, what: Collection[str], timeout: float | None, warn: Callable[[str], None]
 ) -> dict[str, Any]:
     """Until these domains, or all, have no work left but checks on a schedule. Returns their counts."""
     names, said = {domain_of(each) for each in what}, set[str]()
     for name in sorted(names):
-        fleet.domain_store(name)
+        app.domain_store(name)
     began = looked_at = time.monotonic()
-    while (domains := at_rest(fleet, names)) is None:
+    while (domains := at_rest(app, names)) is None:
         now = time.monotonic()
         if timeout is not None and now - began >= timeout:
             raise WaitTimeout(f"the crawl has not ended after {timeout:g} s; see `pilotfish status`")
         if now - looked_at > _WARN_EVERY_SECONDS:
-            looked_at, rows = now, list(fleet.registry.domains(("Domain", "Due", "Rows")))
-            for warning in set(fleet_warnings(fleet, fleet.registry.control(), rows, time.time())) - said:
+            looked_at, rows = now, list(app.registry.domains(("Domain", "Due", "Rows")))
+            for warning in set(fleet_warnings(app, app.registry.control(), rows, time.time())) - said:
                 said.add(warning)
                 warn(warning)
         pause = min(0.1 + (now - began) / 20, 10)
@@ -43,7 +43,7 @@ def wait(
     return counts_of(domains)
 
 
-def expect_ends(fleet: Fleet, targets: Sequence[TargetRequest], *, trusted: bool) -> None:
+def expect_ends(app: AppContext, targets: Sequence[TargetRequest], *, trusted: bool) -> None:
     """The targets that are added together, with the same addresses, end together."""
     groups: defaultdict[tuple[str, ...], list[TargetRequest]] = defaultdict(list)
     for target in targets:
@@ -51,7 +51,7 @@ def expect_ends(fleet: Fleet, targets: Sequence[TargetRequest], *, trusted: bool
             groups[tuple(to)].append(target)
     for to, group in groups.items():
         domains, first = sorted({each.url.domain for each in group}), group[0]
-        hosts = sorted({each.url.host for each in group if trusted and fleet.settings.local})
+        hosts = sorted({each.url.host for each in group if trusted and app.settings.local})
         name = (first.given.get("name") or "") if len(group) == 1 else ""
         tags = merge_tags(tag for each in group for tag in each.given.get("tags", ()))
-        fleet.finishes.expect(Finish(first.url.href, domains, list(to), hosts, time.time(), name, tags))
+        app.finishes.expect(Finish(first.url.href, domains, list(to), hosts, time.time(), name, tags))

@@ -9,10 +9,10 @@ from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.operations.health import TARGET_STATES, delivery_problems, target_health
 from pilotfish.operations.search import matcher, searchable
-from pilotfish.storage.records.watch_index import Card, Listed
+from pilotfish.storage.records.watch_index import Listed, WatchSummary
 from pilotfish.urls.url import domain_of
 
 MAX_WATCHES = 50_000
@@ -45,13 +45,13 @@ class Watches:
     is_whole: bool
 
     @classmethod
-    def read(cls, fleet: Fleet) -> "Watches":
-        now, undelivered = time.time(), delivery_problems(fleet.registry.control())
-        listed = {each.key: each for each in islice(fleet.watches.all(), MAX_WATCHES + 1)}
+    def read(cls, app: AppContext) -> "Watches":
+        now, undelivered = time.time(), delivery_problems(app.registry.control())
+        listed = {each.key: each for each in islice(app.watches.all(), MAX_WATCHES + 1)}
         records = [
-            _record(each, listed.get(each.card.moved_to), undelivered, now)
+            _record(each, listed.get(each.watch_summary.moved_to), undelivered, now)
             for each in islice(listed.values(), MAX_WATCHES)
-            if not each.card.is_moved
+            if not each.watch_summary.is_moved
         ]
         texts = {
             watch["key"]: searchable(
@@ -93,7 +93,7 @@ class Watches:
             "at": self.at,
         }
 
-    def mark_seen(self, fleet: Fleet, wanted: Iterable[str] | None, at: float) -> int:
+    def mark_seen(self, app: AppContext, wanted: Iterable[str] | None, at: float) -> int:
         """By key or URL, or else all. A change after `at` stays unseen. Returns how many were marked."""
         names = None if wanted is None else set(wanted)
         seen = [
@@ -102,26 +102,30 @@ class Watches:
             if watch["unseen"] and watch["last_change"] <= at
             if names is None or watch["key"] in names or watch["url"] in names
         ]
-        fleet.watches.mark_seen([watch["key"] for watch in seen], at)
+        app.watches.mark_seen([watch["key"] for watch in seen], at)
         for watch in seen:
             watch["unseen"] = False
         return len(seen)
 
 
 def _record(listed: Listed, moved: Listed | None, undelivered: dict[str, str], now: float) -> Watch:
-    card = listed.card if moved is None else _with_destination(listed.card, moved.card)
+    watch_summary = (
+        listed.watch_summary
+        if moved is None
+        else _with_destination(listed.watch_summary, moved.watch_summary)
+    )
     return {
         "key": listed.key,
-        "url": card.url,
-        "domain": domain_of(card.url),
-        "name": card.name or None,
-        "tags": card.tags.splitlines(),
-        **target_health(card, undelivered, now, is_watched=True),
-        "unseen": card.last_change > listed.seen_at,
+        "url": watch_summary.url,
+        "domain": domain_of(watch_summary.url),
+        "name": watch_summary.name or None,
+        "tags": watch_summary.tags.splitlines(),
+        **target_health(watch_summary, undelivered, now, is_watched=True),
+        "unseen": watch_summary.last_change > listed.seen_at,
     }
 
 
-def _with_destination(own: Card, moved: Card) -> Card:
+def _with_destination(own: WatchSummary, moved: WatchSummary) -> WatchSummary:
     """The page of a target that redirects to another domain is checked there."""
     return replace(
         own,

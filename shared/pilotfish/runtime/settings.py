@@ -57,12 +57,12 @@ class Settings:
     app_folder: Path = Path()
 
     @property
-    def slice_seconds(self) -> float:
+    def batch_seconds(self) -> float:
         return min(120, 6 * self.lease)
 
     @property
     def refresh_seconds(self) -> float:
-        """How stale a running slice's view of the registry and the proxy list may get."""
+        """How stale a running batch's view of the registry and the proxy list may get."""
         return min(2 * self.tick, self.lease / 3, 15)
 
     @classmethod

@@ -27,7 +27,7 @@ _PLAIN = re.compile(
     rf"({_ROOT.pattern}|/|(?=\w[^:]*$))((?!/){_PLAIN_SEGMENT}(?:/{_PLAIN_SEGMENT})*)(?:#.*)?",
     re.ASCII,
 )
-_MARK = re.compile(r"#((?:GET|POST|PUT|PATCH|DELETE)-[0-9a-f]{12})$")
+_FINGERPRINT = re.compile(r"#((?:GET|POST|PUT|PATCH|DELETE)-[0-9a-f]{12})$")
 _LEADING_WWW = re.compile(r"^(?:www\.)+(?=[^.])")
 
 
@@ -47,16 +47,18 @@ class Url(NamedTuple):
     domain: str  # the host without final dot or leading "www."
     origin: str
     path: str  # path and query as sent
-    mark: str = ""  # for a request with a body, or where it leads: a method and a hash, "POST-1a2b3c4d5e6f"
+    fingerprint: str = (
+        ""  # for a request with a body, or where it leads: a method and a hash, "POST-1a2b3c4d5e6f"
+    )
 
     @property
     def address(self) -> str:
         """How the page is named to users and in storage. `parse_address` reads it."""
-        return f"{self.href}#{self.mark}" if self.mark else self.href
+        return f"{self.href}#{self.fingerprint}" if self.fingerprint else self.href
 
     @property
     def method(self) -> str:
-        return self.mark.partition("-")[0] or "GET"
+        return self.fingerprint.partition("-")[0] or "GET"
 
 
 def parse_url(text: str, base: str | None = None) -> Url:
@@ -66,21 +68,21 @@ def parse_url(text: str, base: str | None = None) -> Url:
 
 
 def parse_address(text: str) -> Url:
-    """As `parse_url`, keeping a mark. Not for a link from the web, which must not be able to name a POST."""
-    return marked(parse_url(text), mark_in(text)) if "#" in text else parse_url(text)
+    """As `parse_url`, keeping a fingerprint. Not for a link from the web, which must not name a POST."""
+    return with_fingerprint(parse_url(text), fingerprint_in(text)) if "#" in text else parse_url(text)
 
 
-def mark_in(text: str) -> str:
-    return found[1] if (found := _MARK.search(text)) else ""
+def fingerprint_in(text: str) -> str:
+    return found[1] if (found := _FINGERPRINT.search(text)) else ""
 
 
-def marked(url: Url, mark: str) -> Url:
-    """The same URL as another page, with a key of its own. With no mark, it is the plain page."""
-    if mark == url.mark:
+def with_fingerprint(url: Url, fingerprint: str) -> Url:
+    """The same URL as another page, with a key of its own. With no fingerprint, it is the plain page."""
+    if fingerprint == url.fingerprint:
         return url
-    normalised = url.normalised.partition("#")[0] + (f"#{mark}" if mark else "")
+    normalised = url.normalised.partition("#")[0] + (f"#{fingerprint}" if fingerprint else "")
     key = hashlib.sha256(normalised.encode()).hexdigest()[:32]
-    return url._replace(normalised=normalised, key=key, mark=mark)
+    return url._replace(normalised=normalised, key=key, fingerprint=fingerprint)
 
 
 def url_parser(base: str | None) -> Callable[[str], Url]:

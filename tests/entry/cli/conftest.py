@@ -1,6 +1,6 @@
 import pytest
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from tests.entry.cli.running import Cli
 from tests.support.stores import location_of
 
@@ -19,6 +19,6 @@ def bare_cli(tmp_path):
 
 
 @pytest.fixture
-def fleet(storage):
+def app(storage):
     """The same storage, for looking at it without starting another process."""
-    return Fleet(location_of(storage), {}, local=True)
+    return AppContext(location_of(storage), {}, local=True)

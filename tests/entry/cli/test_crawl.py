@@ -30,11 +30,11 @@ def is_running(process):
     return False
 
 
-def test_it_says_what_was_stored_and_a_second_run_revisits(cli, web, fleet):
+def test_it_says_what_was_stored_and_a_second_run_revisits(cli, web, app):
     url = site(web, "a", 2)
     web.route("a", "/0", '<title>\x1b[2J[red]x</title><a href="/gone"></a><a href="//b.localhost/"></a>')
     summary = cli("crawl", url, "--delay", 0).stdout
-    place = fleet.registry.domain("a.localhost").place
+    place = app.registry.domain("a.localhost").place
     assert "Pages: 3 visited, 1 failed\n" in summary
     assert re.search(r"Links skipped: 1 \w+", summary)
     assert re.search(rf"a\.localhost .* {place.table} +{place.container}", summary)
@@ -58,13 +58,13 @@ def test_a_cap_is_reported_and_raising_it_continues(cli, web):
     assert list(fetches(web).values()) == [1] * 6
 
 
-def test_three_instances_hold_two_domains_each_and_a_wide_crawl_is_waited_for(cli, web, fleet):
+def test_three_instances_hold_two_domains_each_and_a_wide_crawl_is_waited_for(cli, web, app):
     cli.env["PILOTFISH_ALLOW_NETWORKS"] = "127.0.0.1/32"
     urls = [site(web, host, 3) for host in "abcdef"]
     owners = []
 
     def last_page(hit):
-        owners.extend(domain.owner for domain in fleet.registry.domains())
+        owners.extend(domain.owner for domain in app.registry.domains())
         return f'<a href="{site(web, "far", 3)}">on</a>'
 
     web.route("f", "/2", last_page)
@@ -72,7 +72,7 @@ def test_three_instances_hold_two_domains_each_and_a_wide_crawl_is_waited_for(cl
     assert Counter(owners) == {"local-1": 2, "local-2": 2, "local-3": 2}
     assert "on 7 domains" in summary
     assert list(fetches(web).values()) == [1] * 28
-    assert [instance.left for instance in fleet.registry.control().instances.values()] == [True] * 3
+    assert [instance.left for instance in app.registry.control().instances.values()] == [True] * 3
 
 
 def test_it_fails_only_if_no_target_could_be_fetched(cli, web):
@@ -83,14 +83,14 @@ def test_it_fails_only_if_no_target_could_be_fetched(cli, web):
     assert cli("crawl").stdout.startswith("Nothing is unfinished")
 
 
-def test_an_unknown_template_starts_no_instance(cli, web, fleet):
+def test_an_unknown_template_starts_no_instance(cli, web, app):
     assert 'no template "nope"' in cli("crawl", web.url("a"), "--template", "nope", status=2).stderr
-    assert fleet.registry.control().instances == {}
+    assert app.registry.control().instances == {}
 
 
 @posix_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_stop_checkpoints_and_the_next_run_revisits_nothing(cli, web, fleet, number):
+def test_a_stop_checkpoints_and_the_next_run_revisits_nothing(cli, web, app, number):
     urls = [site(web, "short", 0), site(web, "b", 30), site(web, "c", 30)]
     crawl = cli.start("crawl", *urls, "--instances", 2, "--delay", 0.15)
     wait_until(lambda: min(len(page_hits(web, host)) for host in "bc") >= 3)
@@ -104,7 +104,7 @@ def test_a_stop_checkpoints_and_the_next_run_revisits_nothing(cli, web, fleet, n
 
     assert "Pages: 63 visited" in cli("crawl", *urls, "--delay", 0.15).stdout
     assert fetches(web).total() <= 63 + 2  # the requests that were in flight
-    rows = [row for host in ("short", "b", "c") for row in fleet.domain_store(f"{host}.localhost").pages()]
+    rows = [row for host in ("short", "b", "c") for row in app.domain_store(f"{host}.localhost").pages()]
     assert {row.visited_count for row in rows} == {1}
 
 
@@ -119,12 +119,12 @@ def test_children_stop_when_the_command_is_killed_and_a_bare_crawl_resumes(cli, 
     assert "Pages: 26 visited" in cli("crawl").stdout
 
 
-def test_it_says_why_it_waits_and_goes_on_by_itself(cli, web, fleet):
+def test_it_says_why_it_waits_and_goes_on_by_itself(cli, web, app):
     proxies = cli.write("proxies.txt", f"user:hunter2@127.0.0.1:{closed_port()}")
     crawl = cli.start("crawl", site(web, "a", 1), "--proxies", proxies, "--delay", 0)
     crawl.wait_for("a.localhost waits: no healthy proxy")
     assert web.hits() == []
-    fleet.proxies.turn_off()
+    app.proxies.turn_off()
     assert crawl.wait(30) == 0
     assert "hunter2" not in crawl.output
 
@@ -186,14 +186,14 @@ def test_the_demo_runs_on_either_store(bare_cli, options, storage):
     assert "Warning" not in done.stderr
 
 
-def test_commands_that_run_at_once_take_different_names(cli, web, fleet):
+def test_commands_that_run_at_once_take_different_names(cli, web, app):
     cli.start("serve").wait_for("Instance local is running")
     go_on = threading.Event()
     web.route("a", "/", lambda hit: go_on.wait(60) and "done")
     crawls = [cli.start("crawl", web.url("a"), "--delay", 0) for _ in range(2)]
     try:
-        wait_until(lambda: fleet.registry.control().alive(time.time()) == ["local", "local-2", "local-3"])
+        wait_until(lambda: app.registry.control().alive(time.time()) == ["local", "local-2", "local-3"])
     finally:
         go_on.set()
     assert [crawl.wait(60) for crawl in crawls] == [0, 0]
-    assert fleet.registry.control().alive(time.time()) == ["local"]
+    assert app.registry.control().alive(time.time()) == ["local"]

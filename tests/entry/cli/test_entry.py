@@ -115,7 +115,7 @@ def test_serve_names_a_busy_port(cli):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_serve_answers_on_the_port_that_it_prints_and_leaves_when_stopped(cli, fleet):
+def test_serve_answers_on_the_port_that_it_prints_and_leaves_when_stopped(cli, app):
     server = cli.start("serve", "--instance", "West", "--port", 0)
     server.wait_for("Instance west is running")
     api = re.search(r"http://127\.0\.0\.1:\d+/api/(?=dashboard)", server.output)[0]
@@ -123,7 +123,7 @@ def test_serve_answers_on_the_port_that_it_prints_and_leaves_when_stopped(cli, f
         assert json.load(reply)["domains"] == []
     server.send_signal(signal.SIGTERM)
     assert server.wait(30) == 0
-    assert fleet.registry.control().instances["west"].left
+    assert app.registry.control().instances["west"].left
 
 
 def test_a_closed_pipe_is_quiet(cli):

@@ -16,14 +16,14 @@ from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
 
-def test_a_mostly_refused_domain_is_failing_wherever_one_looks(cli, web, fleet):
+def test_a_mostly_refused_domain_is_failing_wherever_one_looks(cli, web, app):
     url = site(web, "a", 3)
     for number in range(3):
         web.route("a", f"/{number}", Reply(status=403))
     summary = cli("crawl", url, "--delay", 0).stdout
     assert re.match(r"Finished after .*, but 3 pages failed and 1 domain is failing\.\n", summary)
     assert "`pilotfish retry`" in summary
-    with HttpHost(fleet) as host:
+    with HttpHost(app) as host:
         record = host.get("domain", name="a.localhost")
     assert record["state"] == "failing"
     assert record["reason"].startswith("3 of 4 pages failed")
@@ -31,11 +31,11 @@ def test_a_mostly_refused_domain_is_failing_wherever_one_looks(cli, web, fleet):
         assert re.search(rf"failing.*: {re.escape(record['reason'])}", text)
 
 
-def test_only_a_late_watch_reads_late(cli, fleet):
+def test_only_a_late_watch_reads_late(cli, app):
     def report(seconds_ago):
         summary = json.dumps({"next_check": time.time() - seconds_ago, "late": 0})
         values = {"Working": False, "Due": time.time() - 46, "Summary": summary}
-        fleet.registry.rows.write(Write("amend", fleet.registry.domain("a.localhost").key, values))
+        app.registry.rows.write(Write("amend", app.registry.domain("a.localhost").key, values))
 
     cli("add", "http://a.localhost/", "--every", "15s")
     report(1)

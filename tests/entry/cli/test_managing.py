@@ -10,7 +10,7 @@ from pilotfish.operations.targets import list_targets
 A, B = "http://a.localhost/", "http://b.localhost/"
 
 
-def test_a_file_is_synced_edited_by_tag_and_listed_back(cli, fleet):
+def test_a_file_is_synced_edited_by_tag_and_listed_back(cli, app):
     cli.write("w.yaml", f"- url: {A}\n  name: Kettle\n  tags: shop\n  header: 'X-Key: hunter2'\n- {B}")
     assert cli("sync", "w.yaml", "--every", "1h").stdout.startswith(f"+ {A}\n+ {B}\nAdded 2, changed 0")
     assert cli("pause", "--tag", "shop").stdout == "Paused 1 target on a.localhost.\n"
@@ -25,7 +25,7 @@ def test_a_file_is_synced_edited_by_tag_and_listed_back(cli, fleet):
     assert done.stdout == "Added 0, changed 0 and removed 0; 2 unchanged.\n"
     assert "line 2" in cli("sync", "-", "--prune", input=f"{A}\nhtp://c.test", status=2).stderr
     assert f"resumed 1 paused target: {A}" in cli("add", A).stderr
-    assert [(each["every"], each["paused"]) for each in list_targets(fleet)] == [(7200, False), (3600, False)]
+    assert [(each["every"], each["paused"]) for each in list_targets(app)] == [(7200, False), (3600, False)]
 
 
 def test_each_setting_has_one_heading_in_the_help():

@@ -38,19 +38,19 @@ def test_a_redirect_takes_neither_trust_nor_headers_along(bare_cli, web):
     assert [hit.headers.get("x-key") for hit in web.hits()] == ["hunter2", "hunter2", None]
 
 
-def test_it_goes_through_the_proxies_unless_told_not_to(cli, web, fleet):
+def test_it_goes_through_the_proxies_unless_told_not_to(cli, web, app):
     web.route("a", "/item", PAGE)
     url = web.url("a", "/item")
-    fleet.templates.save("shop", SHOP.encode())
+    app.templates.save("shop", SHOP.encode())
     with HttpProxy() as proxy:
         listed = [parse_proxy(f"{proxy.url} limit=1"), parse_proxy(f"127.0.0.1:{closed_port()}")]
-        fleet.proxies.add(listed)
+        app.proxies.add(listed)
         assert cli.json("preview", url)["fields"]["price"] == 1299
-    fleet.proxies.remove(listed)
+    app.proxies.remove(listed)
     assert "the proxy list is empty" in cli("preview", url, status=1).stderr
     cli("preview", url, "--direct")
     assert [hit.headers.get("via") for hit in web.hits()] == ["p1", None]
-    assert list(fleet.registry.domains()) == []
+    assert list(app.registry.domains()) == []
 
 
 def test_products_and_selectors(bare_cli):

@@ -10,7 +10,7 @@ FELL, BACK = "The page changed: price fell by 10%.", "The page changed: back in 
 STEPS = [(100, True, None), (95, False, None), (95, True, BACK), (80, True, FELL), (80, True, None)]
 
 
-def test_exactly_the_right_alerts(cli, web, fleet):
+def test_exactly_the_right_alerts(cli, web, app):
     cli.env |= {"PILOTFISH_ALLOW_NETWORKS": "127.0.0.0/8", "PILOTFISH_TICK_SECONDS": "0.25"}
     web.route("hook", "/", "ok")
     paths = {shop.path_of(write): write for write in shop.PAGES}
@@ -38,7 +38,7 @@ def test_exactly_the_right_alerts(cli, web, fleet):
         expected += [(url, message, price) for url in urls if message]
         wait_until(lambda owed=expected: len(alerts()) >= len(owed))
     cli("pause", "shop.localhost")
-    wait_until(lambda: not fleet.registry.control().channels)
+    wait_until(lambda: not app.registry.control().channels)
     assert alerts() == sorted(expected)
 
 

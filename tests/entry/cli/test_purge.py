@@ -120,16 +120,16 @@ def test_unread_alerts_go_too_and_those_of_other_domains_stay(bare_cli, web):
 
 
 def test_events_that_share_an_id_and_unread_entries_that_have_no_event_go_too(idle_rig):
-    fleet, now = idle_rig.fleet, time.time()
+    app, now = idle_rig.app, time.time()
     idle_rig.add("http://a.test/feed")
     entry = Alert("1", "feed_entry", "http://b.test/", "secret", "", "", now, target="http://a.test/feed")
     for at in (now - 1, now):
-        fleet.alerts.post([replace(entry, at=at)], ())
-    assert len([*fleet.events.rows.range(START, END)]) == 2
+        app.alerts.post([replace(entry, at=at)], ())
+    assert len([*app.events.rows.range(START, END)]) == 2
     unnamed = {"id": "3", "type": "feed_entry", "url": "http://a.test/entry"}
     others = json.dumps(replace(entry, id="4", url="http://a.test/", target="http://b.test/").payload())
     for text in (json.dumps(replace(entry, id="2").payload()), json.dumps(unnamed), others):
-        fleet.queues.send("told", text)
-    purge(fleet, "a.test")
-    assert not [*fleet.events.rows.range(START, END)]
-    assert fleet.queues.peek("told") == [others]
+        app.queues.send("told", text)
+    purge(app, "a.test")
+    assert not [*app.events.rows.range(START, END)]
+    assert app.queues.peek("told") == [others]

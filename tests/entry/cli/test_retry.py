@@ -37,14 +37,14 @@ def test_retry_fetches_only_the_failed_pages_and_their_links(cli, web):
     assert cli("retry").stdout.startswith("There is no failed page")
 
 
-def test_a_running_fleet_retries_what_is_named_and_no_more(cli, web, fleet):
+def test_a_running_fleet_retries_what_is_named_and_no_more(cli, web, app):
     def retried(ask):
         before = len(page_hits(web))
         answer = ask()
-        wait_until(lambda: not any(domain.working for domain in fleet.registry.domains()))
+        wait_until(lambda: not any(domain.working for domain in app.registry.domains()))
         return answer, sorted(hit.host[0] + hit.path for hit in page_hits(web)[before:])
 
-    a, b, client = site(web, "a", 3), site(web, "b", 1), Client(fleet)
+    a, b, client = site(web, "a", 3), site(web, "b", 1), Client(app)
     refuse(web, "a", "/0", "/1", "/other")
     refuse(web, "b", "/0")
     cli.start("serve").wait_for("is running")
@@ -55,7 +55,7 @@ def test_a_running_fleet_retries_what_is_named_and_no_more(cli, web, fleet):
     assert fetched == ["a/1"]
     assert retried(lambda: client.retry(a)) == (2, ["a/0", "a/1"])
     assert retried(lambda: client.retry(a + "2")) == (0, [])
-    with HttpHost(fleet) as host:
+    with HttpHost(app) as host:
         reply, fetched = retried(lambda: host.call("POST", "pages/retry?target=a.localhost"))
         assert (reply.json(), fetched) == (
             {"pages": 3, "domains": ["a.localhost"]},

@@ -77,10 +77,10 @@ def test_every_setting_has_a_flag_and_secrets_are_masked(cli):
     assert "No instance is alive" in added.stderr
 
 
-def test_adding_again_changes_only_what_is_given_and_an_empty_value_clears(cli, fleet):
+def test_adding_again_changes_only_what_is_given_and_an_empty_value_clears(cli, app):
     cli("add", A, "--delay", 3, "--select", "main", "--exclude", "/x", "--direct", "--depth", 1)
     cli("add", A, "--select", "", "--exclude", "", "--no-direct", "--depth", 2)
-    (target,) = list_targets(fleet)
+    (target,) = list_targets(app)
     assert [target[name] for name in ("delay", "select", "exclude", "direct", "depth")] == [
         3,
         None,
@@ -90,13 +90,13 @@ def test_adding_again_changes_only_what_is_given_and_an_empty_value_clears(cli, 
     ]
 
 
-def test_a_bad_line_adds_nothing_unless_it_is_skipped(cli, fleet):
+def test_a_bad_line_adds_nothing_unless_it_is_skipped(cli, app):
     cli.write("list.csv", f"url,delay\n{A},2\nhtp://c.localhost,1\n")
     arguments = ("add", "--from", "list.csv", "--from", "-", "--delay", 5)
     assert "list.csv line 3" in cli(*arguments, input=B, status=2).stderr
-    assert list(list_targets(fleet)) == []
+    assert list(list_targets(app)) == []
     assert "Skipped list.csv line 3" in cli(*arguments, "--skip-invalid", input=B).stderr
-    assert {target["url"]: target["delay"] for target in list_targets(fleet)} == {A: 2, B: 5}
+    assert {target["url"]: target["delay"] for target in list_targets(app)} == {A: 2, B: 5}
 
 
 def test_bad_flags_are_all_named_before_storage_is_started(bare_cli):
@@ -129,9 +129,9 @@ def test_a_site_straight_after_the_sitemap_flag_is_a_target():
     ]
 
 
-def test_a_python_template_is_named_by_its_absolute_path(cli, fleet):
+def test_a_python_template_is_named_by_its_absolute_path(cli, app):
     cli("add", A, "--template", cli.write("mine.py", "def extract(page):\n    return {}"))
-    assert next(list_targets(fleet))["template"] == str((cli.folder / "mine.py").resolve())
+    assert next(list_targets(app))["template"] == str((cli.folder / "mine.py").resolve())
 
 
 def test_a_private_alert_address_is_pointed_out_until_it_is_allowed(cli):
@@ -150,9 +150,9 @@ def test_a_big_list_shows_progress_and_a_schedule_that_cannot_be_met(cli):
 
 
 @on_both_stores
-def test_pause_resume_remove_and_purge(cli, fleet):
+def test_pause_resume_remove_and_purge(cli, app):
     def paused():
-        return {target["url"]: target["paused"] for target in list_targets(fleet)}
+        return {target["url"]: target["paused"] for target in list_targets(app)}
 
     cli("add", A, A + "2", B)
     assert cli("pause", "a.localhost").stdout == "Paused 2 targets on a.localhost.\n"

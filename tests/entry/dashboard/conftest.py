@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 from pilotfish.fetch.browser.chromium import FLAGS
 from tests.deploy.project import absent
 from tests.entry.dashboard.using import DESKTOP
-from tests.entry.http.hosting import HttpHost, fleet_on
+from tests.entry.http.hosting import HttpHost, app_on
 
 # No name resolves, so neither the page nor the browser itself can leave the machine.
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
@@ -44,5 +44,5 @@ def page(browser, request):
 
 @pytest.fixture
 def host(storage):
-    with HttpHost(fleet_on(storage)) as running:
+    with HttpHost(app_on(storage)) as running:
         yield running

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from pilotfish.model.settings import SETTINGS
 from tests.entry.dashboard.axe import violations
 from tests.entry.dashboard.using import both_widths, click, field, press, region, tab_to, type_in, visit
-from tests.entry.http.hosting import HttpHost, fleet_on
+from tests.entry.http.hosting import HttpHost, app_on
 from tests.support.web import Reply
 
 KETTLE = '<title>Kettle</title><h1>Kettle</h1><p class="price">£20</p>'
@@ -17,7 +17,7 @@ KETTLE = '<title>Kettle</title><h1>Kettle</h1><p class="price">£20</p>'
 @pytest.fixture
 def host(storage):
     """Of the loopback addresses, its guard allows 127.0.0.2 alone."""
-    with HttpHost(fleet_on(storage, PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
+    with HttpHost(app_on(storage, PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
         yield running
 
 
@@ -149,7 +149,7 @@ def test_a_lists_errors_say_what_and_where_in_the_forms_words(page, host):
     )
     expect(field(page, "Most pages")).to_have_attribute("aria-invalid", "true")
 
-    host.fleet.templates.save("listed", b'[items]\ncss = "li"\nkey = "a"\n[items.fields]\na = "b"')
+    host.app.templates.save("listed", b'[items]\ncss = "li"\nkey = "a"\n[items.fields]\na = "b"')
     field(page, "URLs").fill("a.test\nhttps://A.test/\nhttps://a.test:443/#top")
     field(page, "Most pages").fill("")
     field(page, "Template").fill("listed")

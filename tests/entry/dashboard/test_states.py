@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.entry.dashboard.axe import violations
 from tests.entry.dashboard.using import both_widths, visit
-from tests.entry.http.hosting import HttpHost, fleet_on
+from tests.entry.http.hosting import HttpHost, app_on
 
 KEY = "an_Example-key=="
 COUNT_REQUESTS = """
@@ -36,7 +36,7 @@ def test_it_says_that_it_is_loading_and_then_what_to_do_first(page, host):
 
 
 def test_it_asks_for_a_key_and_keeps_it_out_of_addresses(page, storage):
-    with HttpHost(fleet_on(storage), key=KEY) as host:
+    with HttpHost(app_on(storage), key=KEY) as host:
         page.goto(host.url("dashboard"))
         expect(page.get_by_label("Key")).to_be_focused()
         page.keyboard.type("wrong\n")
@@ -50,14 +50,14 @@ def test_it_asks_for_a_key_and_keeps_it_out_of_addresses(page, storage):
 
 
 def test_a_key_in_the_address_is_used_and_removed(page, storage):
-    with HttpHost(fleet_on(storage), key=KEY) as host:
+    with HttpHost(app_on(storage), key=KEY) as host:
         page.goto(host.url(f"dashboard?code={KEY}#/events"))
         expect(page.get_by_text("Nothing has happened yet.")).to_be_visible()
         assert page.url == host.url("dashboard#/events")
 
 
 def test_when_cut_off_it_says_so_keeps_what_it_had_and_recovers(page, storage):
-    host = HttpHost(fleet_on(storage))
+    host = HttpHost(app_on(storage))
     page.clock.install()
     row = page.get_by_role("row").filter(has_text="a.test")
     with host:

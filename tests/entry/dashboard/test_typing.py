@@ -4,12 +4,12 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.entry.dashboard.using import click, field, region, visit
-from tests.entry.http.hosting import HttpHost, fleet_on
+from tests.entry.http.hosting import HttpHost, app_on
 
 
 @pytest.fixture
 def host(storage):
-    with HttpHost(fleet_on(storage, PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
+    with HttpHost(app_on(storage, PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
         yield running
 
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from pilotfish.fetch.proxies.catalog import Rest
 from pilotfish.lists.proxies import parse_proxy
-from pilotfish.storage.records.registry import DEAL_KEY, heartbeat
+from pilotfish.storage.records.registry import ASSIGNMENT_KEY, heartbeat
 from pilotfish.storage.tables import Write
 from tests.entry.dashboard.using import both_widths, click, field, press, region, visit
 from tests.entry.http.hosting import register_domains
@@ -73,8 +73,8 @@ def test_it_follows_the_colour_scheme(page, host):
 
 def test_proxy_health_is_shown_without_passwords(page, host):
     proxies = [parse_proxy(f"http://me:s3cret@{name}.test:8080") for name in ("one", "two")]
-    host.fleet.proxies.add(proxies)
-    host.fleet.proxies.rest(proxies[1], Rest(until=1e10, failures=1, reason="connection refused"))
+    host.app.proxies.add(proxies)
+    host.app.proxies.rest(proxies[1], Rest(until=1e10, failures=1, reason="connection refused"))
     page.goto(host.url("dashboard"))
     panel = page.get_by_role("region", name="Proxies")
     expect(panel).to_contain_text("1 of 2 healthy")
@@ -83,9 +83,11 @@ def test_proxy_health_is_shown_without_passwords(page, host):
 
 
 def test_thousands_of_domains_make_a_small_page(page, host):
-    register_domains(host.fleet, 2000)
+    register_domains(host.app, 2000)
     beats = [heartbeat(name, tick=60, lease=180, now=time.time()) for name in ("east", "west")]
-    host.fleet.registry.rows.write(*beats, Write("put", DEAL_KEY, {"Counts": '{"east": 1000, "west": 1000}'}))
+    host.app.registry.rows.write(
+        *beats, Write("put", ASSIGNMENT_KEY, {"Counts": '{"east": 1000, "west": 1000}'})
+    )
     sizes = []
     page.on("response", lambda response: sizes.append(int(response.headers.get("content-length", 0))))
     page.goto(host.url("dashboard"))

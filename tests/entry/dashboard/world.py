@@ -7,7 +7,7 @@ from itertools import count
 from types import SimpleNamespace
 
 from pilotfish.storage.records.alerts import Alert
-from tests.entry.http.hosting import HttpHost, fleet_on, instance
+from tests.entry.http.hosting import HttpHost, app_on, instance
 from tests.support.waiting import wait_until
 from tests.support.web import Reply, Web
 
@@ -34,9 +34,9 @@ def counting(last, make):
 
 @contextmanager
 def running_world(storage, folder):
-    with Web() as web, HttpHost(fleet_on(storage, PILOTFISH_ALLOW_NETWORKS="127.0.0.0/8")) as host:
+    with Web() as web, HttpHost(app_on(storage, PILOTFISH_ALLOW_NETWORKS="127.0.0.0/8")) as host:
         for name, source in TEMPLATES.items():
-            host.fleet.templates.save(name, source)
+            host.app.templates.save(name, source)
         web.route("chat", "/good", Reply(status=204))
         web.route("chat", "/bad", Reply(status=500))
         web.route("shop", "/", counting(LAST_PRICE, product))
@@ -59,7 +59,7 @@ def running_world(storage, folder):
         }
         host.add([{"url": urls[name], "delay": 0, **own} for name, own in settings.items()])
         start = time.time() - 29 * 86400
-        host.fleet.events.record(
+        host.app.events.record(
             [
                 Alert(f"old{n}", "page_gone", "https://old.test/", "", f"Old event {n}.", "", start + n)
                 for n in range(OLD_EVENTS)

@@ -40,7 +40,7 @@ def test_a_bare_url_refetches_just_that_page_of_a_crawl(rig, web):
     wait_until(lambda: rig.row(url).visited_count == 2)
     rig.wait_until_done()
     assert (
-        fetched(web) == {"/": 2, "/1": 1, "/2": 1, "/3": 1} and next(list_targets(rig.fleet))["depth"] is None
+        fetched(web) == {"/": 2, "/1": 1, "/2": 1, "/3": 1} and next(list_targets(rig.app))["depth"] is None
     )
 
 
@@ -48,7 +48,7 @@ def test_bad_messages_are_kept_with_their_reasons(rig, web):
     send(rig, json.dumps([web.url("a"), {"url": web.url("a"), "dept": 1, "header": "Key: s3cret"}]))
     send(rig, json.dumps({"url": web.url("a"), "template": "absent"}))
     send(rig, web.url("a"), "crawl-one")
-    rig.fleet.queues.send("crawl-one-poison", "{}")
+    rig.app.queues.send("crawl-one-poison", "{}")
     wait_until(lambda: len(rig.status()["rejected"]) == 4)
     shown = json.dumps(rig.status())
     for reason in ("item 2", "depth", "no template", "not a crawl message", "kept failing"):
@@ -58,7 +58,7 @@ def test_bad_messages_are_kept_with_their_reasons(rig, web):
 
 def test_a_good_message_that_was_poisoned_by_an_outage_is_still_added(rig, web):
     url = tree(web, "a", 1)
-    rig.fleet.queues.send("targets-poison", json.dumps({"url": url, "delay": 0}))
+    rig.app.queues.send("targets-poison", json.dumps({"url": url, "delay": 0}))
     wait_until(lambda: rig.domains() and rig.rows(url))
     assert rig.status()["rejected"] == []
 

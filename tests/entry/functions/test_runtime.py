@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from infra.publish import stage
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.records.alerts import Alert
 from tests.crawl.test_python_docs import SITE, serve_file
@@ -186,7 +186,7 @@ def test_hanging_webhooks_hold_up_no_other_and_lose_no_log_line(deploy, connecti
     release = threading.Event()
     web.route("127.0.0.1", "*", lambda hit: release.wait(60) and Reply(status=404))
     web.route("127.0.0.1", "/good", "ok")
-    alerts = Fleet(Connection.from_string(connection_string), {}).alerts
+    alerts = AppContext(Connection.from_string(connection_string), {}).alerts
     alert = Alert("1", "test", "http://a.test/", "", "Hello", "", time.time())
     app = deploy("east")
     app.start("deliver")

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.entry.http.hosting import HttpHost, fleet_on, instance
+from tests.entry.http.hosting import HttpHost, app_on, instance
 from tests.support.stores import new_storage
 from tests.support.waiting import wait_until
 from tests.support.web import Reply, Web
@@ -13,7 +13,7 @@ TEMPLATE = b'[fields]\nprice = { css = ".price", type = "number" }\n'
 
 @pytest.fixture
 def host(storage):
-    with HttpHost(fleet_on(storage)) as running:
+    with HttpHost(app_on(storage)) as running:
         yield running
 
 
@@ -21,14 +21,14 @@ def host(storage):
 def crawled(request, tmp_path_factory):
     """A crawled site, and a watched page that has changed once. The instance that did it is gone."""
     storage = new_storage(request)
-    with Web() as web, HttpHost(fleet_on(storage)) as host:
+    with Web() as web, HttpHost(app_on(storage)) as host:
         links = "".join(f'<a href="/{name}">a link</a>' for name in [*range(8), "gone", "odd"])
         web.route("site", "/", f"<title>Home</title>{links}")
         for number in range(8):
             web.route("site", f"/{number}", f"<title>Page {number}</title>")
         web.route("site", "/odd", Reply("<script>alert(1)</script>", content_type='text/html; x="a.exe"'))
         web.route("shop", "/", '<title>Kettle</title><p class="price">20</p>')
-        host.fleet.templates.save("product", TEMPLATE)
+        host.app.templates.save("product", TEMPLATE)
         shop = web.url("shop")
         host.add([{"url": web.url("site"), "delay": 0}, {"url": shop, "every": 1, "template": "product"}])
         with instance(storage, "east", tmp_path_factory.mktemp("instance")):

@@ -9,7 +9,7 @@ from dataclasses import replace
 import azure.functions as func
 import requests
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.functions.app import build_app
 from pilotfish.entry.functions.runtime import Runtime
 from pilotfish.entry.host.bindings import functions_of
@@ -28,8 +28,8 @@ SETTINGS = {
 }
 
 
-def fleet_on(storage, **settings):
-    return Fleet(location_of(storage), settings, local=True)
+def app_on(storage, **settings):
+    return AppContext(location_of(storage), settings, local=True)
 
 
 def http_functions_of(runtime):
@@ -42,12 +42,12 @@ class HttpHost:
     With a key, it guards each function as its binding tells Azure to.
     """
 
-    def __init__(self, fleet, key=None):
-        self.fleet = fleet
+    def __init__(self, app, key=None):
+        self.app = app
         self.port = 0
         self.seen = []  # (function name, URL, status)
         self._key = key
-        self._functions = [self._guarded(function) for function in http_functions_of(Runtime(fleet))]
+        self._functions = [self._guarded(function) for function in http_functions_of(Runtime(app))]
         self._session = requests.Session()
         self._session.trust_env = False
 
@@ -113,7 +113,7 @@ def instance(storage, name, folder, *options):
         process.wait()
 
 
-def register_domains(fleet, count, owners=("east", "west")):
+def register_domains(app, count, owners=("east", "west")):
     """Registry rows alone, as a crawl leaves them: 7 pages visited, and every tenth domain still at work."""
 
     def row(number):
@@ -124,4 +124,4 @@ def register_domains(fleet, count, owners=("east", "west")):
         progress = {"Targets": 1, "Working": working, "Summary": json.dumps(summary)}
         return Write("create", write.key, {**write.values, **progress})
 
-    fleet.registry.rows.write_all(map(row, range(count)))
+    app.registry.rows.write_all(map(row, range(count)))

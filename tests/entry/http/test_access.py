@@ -7,7 +7,7 @@ import sys
 import azure.functions as func
 import pytest
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.functions.runtime import Runtime
 from pilotfish.entry.http.routes import ROUTES
 from pilotfish.storage.azure.connection import Connection
@@ -45,7 +45,7 @@ def test_the_dashboards_files_never_touch_storage(host):
         assert "unsafe" not in response.headers["Content-Security-Policy"]
         again = host.call("GET", f"dashboard/{name}", headers={"If-None-Match": response.headers["ETag"]})
         assert again.status_code == 304
-    assert set(host.fleet.meter.drain()) == {"runs", "busy_seconds"}
+    assert set(host.app.meter.drain()) == {"runs", "busy_seconds"}
 
 
 @pytest.mark.parametrize("name", ["absent.js", "..%2Fsettings.py", "..%2Fdashboard%2Fmain.js", "main.js%00"])
@@ -84,7 +84,9 @@ def test_storage_that_refuses_is_a_503():
         ends = "".join(
             f"{kind}Endpoint={storage.url('127.0.0.1', '/a')};" for kind in ("Blob", "Queue", "Table")
         )
-        with HttpHost(Fleet(Connection.from_string(f"AccountName=a;AccountKey=a2V5;{ends}"), {})) as host:
+        with HttpHost(
+            AppContext(Connection.from_string(f"AccountName=a;AccountKey=a2V5;{ends}"), {})
+        ) as host:
             response = host.call("GET", "health")
     assert response.status_code == 503
     assert "storage answered 403" in response.json()["error"]
@@ -103,7 +105,7 @@ def test_a_wrong_setting_is_a_503_and_the_dashboard_still_loads(monkeypatch, con
 
 def test_an_unforeseen_failure_tells_only_its_type(host, caplog):
     host.add("a.test")
-    host.fleet.registry.rows.write(Write("amend", domain_key("a.test"), {"Summary": "s3cret"}))
+    host.app.registry.rows.write(Write("amend", domain_key("a.test"), {"Summary": "s3cret"}))
     response = host.call("GET", "domains")
     assert response.status_code == 500
     assert response.json() == {"error": "Pilotfish failed with JSONDecodeError: see the app's log"}

@@ -8,7 +8,7 @@ import feedparser
 import pytest
 
 from pilotfish.entry.http.routes import ROUTES
-from tests.entry.http.hosting import HttpHost, fleet_on
+from tests.entry.http.hosting import HttpHost, app_on
 from tests.notify.conftest import alert
 
 KEY = {"x-functions-key": "the-key"}
@@ -17,7 +17,7 @@ MARKUP = '<script>alert(1)</script> & "x" ]]>'
 
 @pytest.fixture
 def host(storage):
-    with HttpHost(fleet_on(storage), key="the-key") as running:
+    with HttpHost(app_on(storage), key="the-key") as running:
         yield running
 
 
@@ -40,7 +40,7 @@ def test_a_feed_has_the_changes_of_its_tag_as_text(host):
     everything, shops, now = new_feed(host), new_feed(host, tag="Shops"), time.time()
     assert read(host, everything["path"]) == []
     changed = {"type": "page_changed", "tags": ["shops"]}
-    host.fleet.alerts.post(
+    host.app.alerts.post(
         [
             alert(
                 1, at=now - 3, **changed, title=MARKUP + "\x08\ud800", diff=MARKUP, url="javascript:alert(1)"
@@ -84,7 +84,7 @@ def test_a_token_opens_nothing_else_is_kept_nowhere_and_can_be_revoked(host, fau
     read(host, feed["path"])
     listed = host.call("GET", "feeds", headers=KEY).json()["feeds"]
     assert [each["id"] for each in listed] == [feed["id"], other["id"]]
-    stored = list(host.fleet.alerts.waiting.range("0", "~"))
+    stored = list(host.app.alerts.waiting.range("0", "~"))
     assert token not in f"{json.dumps(listed)} {stored} {caplog.text}"
 
     statuses = [

@@ -29,7 +29,7 @@ class Calls:
 
 @on_both_stores
 def test_every_route_answers_with_success(rig, web):
-    with HttpHost(rig.fleet) as host:
+    with HttpHost(rig.app) as host:
         call = Calls(host)
         feed = call("add_feed")
         watch_a_page(call, rig, web)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import jsonschema_rs
 import pytest
 
-from tests.entry.http.hosting import HttpHost, fleet_on
+from tests.entry.http.hosting import HttpHost, app_on
 from tests.support.stores import new_storage
 from tests.support.web import Reply
 
@@ -16,7 +16,7 @@ KETTLE = '<title>Kettle</title><h1>Kettle</h1><p class="price">£20</p>'
 @pytest.fixture(scope="module")
 def host(request):
     """Of the loopback addresses, its guard allows 127.0.0.2 alone."""
-    with HttpHost(fleet_on(new_storage(request), PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
+    with HttpHost(app_on(new_storage(request), PILOTFISH_ALLOW_NETWORKS="127.0.0.2/32")) as running:
         yield running
 
 
@@ -71,7 +71,7 @@ def test_templates_are_stored_read_and_removed_and_none_is_python(host, web, tmp
     python = f"open({str(tmp_path / 'ran')!r}, 'w')\ndef extract(page): return {{}}"
     (tmp_path / "templates").mkdir()
     (tmp_path / "templates/own.py").write_text(python)
-    monkeypatch.setattr(host.fleet.templates, "_settings", replace(host.fleet.settings, app_folder=tmp_path))
+    monkeypatch.setattr(host.app.templates, "_settings", replace(host.app.settings, app_folder=tmp_path))
     url = web.url("127.0.0.2", "/python")
     assert "not valid TOML" in post(host, "templates", 400, name="own", source=python)["error"]
     assert "a template's name is" in post(host, "templates", 400, name="own.py", source=source)["error"]

@@ -50,7 +50,7 @@ def test_a_domains_pages_are_exported_within_a_limit(crawled, monkeypatch):
 )
 def test_a_domain_is_found_as_people_type_it(host, typed):
     for name in ("xn--bcher-kva.example", "other.example"):
-        host.fleet.registry.rows.write(new_domain(name, place_for(name), ""))
+        host.app.registry.rows.write(new_domain(name, place_for(name), ""))
     assert [each["name"] for each in host.get("domains", search=typed)["domains"]] == [
         "xn--bcher-kva.example"
     ]

@@ -3,12 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.http.recent import Recent
 from pilotfish.entry.http.totals import DOMAINS_SHOWN, count_domains
 from pilotfish.fleet.tick import leave, tick
 from pilotfish.storage.records.registry import heartbeat
-from tests.entry.http.hosting import HttpHost, fleet_on, register_domains
+from tests.entry.http.hosting import HttpHost, app_on, register_domains
 from tests.support.stores import location_of, new_storage
 
 DOMAINS = 1200
@@ -17,14 +17,14 @@ DOMAINS = 1200
 @pytest.fixture(scope="module")
 def large(request):
     storage = new_storage(request)
-    fleet = fleet_on(storage)
-    register_domains(fleet, DOMAINS)
-    fleet.registry.rows.write(heartbeat("east", 60, 3600, time.time()))
+    app = app_on(storage)
+    register_domains(app, DOMAINS)
+    app.registry.rows.write(heartbeat("east", 60, 3600, time.time()))
     return storage
 
 
-def rows_read(fleet):
-    return fleet.meter.drain().get("rows_read", 0) + fleet.usage.read()["totals"]["rows_read"]
+def rows_read(app):
+    return app.meter.drain().get("rows_read", 0) + app.usage.read()["totals"]["rows_read"]
 
 
 def test_health_tells_whether_the_pilot_ticks(host):
@@ -33,14 +33,14 @@ def test_health_tells_whether_the_pilot_ticks(host):
         return answer["ticking"], answer["holder"], answer["alive"]
 
     assert health() == (False, None, [])
-    tick(host.fleet)
+    tick(host.app)
     assert health() == (True, "local", ["local"])
-    leave(host.fleet)
+    leave(host.app)
     assert health() == (False, "local", [])
 
 
 def test_the_overview_and_census_agree_with_the_status(crawled):
-    crawled.host.fleet.report_usage(now=True)  # so that none of the next requests moves the totals
+    crawled.host.app.report_usage(now=True)  # so that none of the next requests moves the totals
     status, overview, census = map(crawled.host.get, ("status", "overview", "census"))
     for name in ("time", "usage", "cost", "series", "series_step", "proxies", "rejected", "undelivered"):
         assert overview[name] == status[name]
@@ -54,16 +54,16 @@ def test_the_overview_and_census_agree_with_the_status(crawled):
 
 
 def test_requests_are_counted_as_billed_time(storage):
-    with HttpHost(Fleet(location_of(storage), {})) as host:
+    with HttpHost(AppContext(location_of(storage), {})) as host:
         host.call("GET", "dashboard")
         host.get("health")
-    totals = host.fleet.usage.read()["totals"]
+    totals = host.app.usage.read()["totals"]
     assert totals["runs"] == 2
     assert totals["busy_seconds"] >= 2
 
 
 def test_domains_are_searched_filtered_and_paged(large):
-    with HttpHost(fleet_on(large)) as host:
+    with HttpHost(app_on(large)) as host:
 
         def names(**query):
             return [domain["name"] for part in host.parts("domains", **query) for domain in part]
@@ -79,19 +79,19 @@ def test_domains_are_searched_filtered_and_paged(large):
 
 
 def test_the_overview_reads_no_domain(large):
-    with HttpHost(fleet_on(large)) as host:
-        before = rows_read(host.fleet)
+    with HttpHost(app_on(large)) as host:
+        before = rows_read(host.app)
         host.get("overview")
-        assert rows_read(host.fleet) - before < 20
+        assert rows_read(host.app) - before < 20
 
 
 def test_one_count_of_a_large_fleet_serves_many_requests(large):
-    fleet = fleet_on(large)
-    cache = Recent(lambda: count_domains(fleet))
+    app = app_on(large)
+    cache = Recent(lambda: count_domains(app))
     with ThreadPoolExecutor(4) as pool:
         first, *others = pool.map(lambda _: cache.get(), range(8))
     assert all(other is first for other in others)
-    assert fleet.meter.drain()["rows_read"] == DOMAINS + 1  # and the instance
+    assert app.meter.drain()["rows_read"] == DOMAINS + 1  # and the instance
     assert cache.get(patience=0) is not first
 
 

@@ -20,12 +20,12 @@ def test_added_targets_are_listed_as_the_command_line_lists_them(host):
         ("https://www.a.test/x", 300, 0),
         ("https://b.test/", None, 2),
     ]
-    assert [each.keys() for each in listed] == [each.keys() for each in list_targets(host.fleet)]
+    assert [each.keys() for each in listed] == [each.keys() for each in list_targets(host.app)]
 
 
 def test_a_target_added_over_http_is_never_trusted(host):
     host.add({"url": "http://127.0.0.1:1/"})
-    assert [target.trusted for target in DomainView.of(host.fleet, "127.0.0.1").targets()] == [False]
+    assert [target.trusted for target in DomainView.of(host.app, "127.0.0.1").targets()] == [False]
     assert host.call("POST", "targets", json={"url": "a.test", "trusted": True}).status_code == 400
 
 

@@ -3,7 +3,7 @@ import pytest
 from pilotfish.operations.purge import purge
 from pilotfish.operations.targets import list_targets, manage
 from pilotfish.operations.watches import Watches
-from pilotfish.storage.records.watch_index import Card
+from pilotfish.storage.records.watch_index import WatchSummary
 from tests.entry.http.hosting import HttpHost
 from tests.support.fault_proxy import Fail, FaultProxy
 from tests.support.waiting import wait_until
@@ -12,7 +12,7 @@ from tests.support.web import Reply
 
 @pytest.fixture
 def api(idle_rig):
-    with HttpHost(idle_rig.new_fleet("api")) as host:
+    with HttpHost(idle_rig.new_app("api")) as host:
         yield host
 
 
@@ -38,7 +38,7 @@ def test_a_watch_is_listed_from_when_it_is_added_until_it_is_removed(idle_rig, a
     rig.add(web.url("news") + "?other", every="1h", select=".gone", name="broken")
     rig.add(web.url("old"), every="1h", select="h1", name="moved")
     rig.add(web.url("news") + "?gone-at-once", every="1h", name="brief")
-    manage(rig.fleet, "remove", web.url("news") + "?gone-at-once")
+    manage(rig.app, "remove", web.url("news") + "?gone-at-once")
     rig.add(web.url("site"), depth=0, name="no watch")
     assert {by_name(api)[name]["state"] for name in ("kettle", "news", "broken", "moved")} == {"waiting"}
 
@@ -63,7 +63,7 @@ def test_a_watch_is_listed_from_when_it_is_added_until_it_is_removed(idle_rig, a
     wait_until(lambda: "not getting through" in (by_name(api)["kettle"]["problem"] or ""))
     kettle = wait_until(lambda: by_name(api, state="unseen", tag="home").get("kettle"))
     assert (kettle["state"], kettle["value"]) == ("problem", "18.50 EUR")
-    targets = {each["name"]: each for each in list_targets(rig.fleet)}
+    targets = {each["name"]: each for each in list_targets(rig.app)}
     assert (targets["kettle"]["state"], targets["kettle"]["last_change"]) == (
         "problem",
         kettle["last_change"],
@@ -77,9 +77,9 @@ def test_a_watch_is_listed_from_when_it_is_added_until_it_is_removed(idle_rig, a
     wait_until(lambda: by_name(api)["kettle"]["last_check"] > kettle["last_check"])
     assert not by_name(api)["kettle"]["unseen"]
 
-    manage(rig.fleet, "pause", "shop.localhost")
-    manage(rig.fleet, "remove", web.url("news") + "?other")
-    purge(rig.fleet, "old.localhost")
+    manage(rig.app, "pause", "shop.localhost")
+    manage(rig.app, "remove", web.url("news") + "?other")
+    purge(rig.app, "old.localhost")
     left = {"kettle": "paused", "news": "ok"}
     wait_until(lambda: {name: its["state"] for name, its in by_name(api).items()} == left)
     assert by_name(api)["kettle"]["next_check"] is None
@@ -102,14 +102,20 @@ def test_a_copy_that_could_not_be_written_is_made_up_for(idle_rig, api, web):
 
 @pytest.fixture
 def listed(idle_rig):
-    cards = {
-        "www.shop.example": Card("https://www.shop.example/a%20b", "Kettle", value="9.00 EUR", last_check=5),
-        "xn--bcher-kva.example": Card("https://xn--bcher-kva.example/", tags="Books\nde", value="10.00 EUR"),
-        "late.example": Card("https://late.example/", "Ant", last_check=1, last_change=1, next_check=2),
+    watch_summaries = {
+        "www.shop.example": WatchSummary(
+            "https://www.shop.example/a%20b", "Kettle", value="9.00 EUR", last_check=5
+        ),
+        "xn--bcher-kva.example": WatchSummary(
+            "https://xn--bcher-kva.example/", tags="Books\nde", value="10.00 EUR"
+        ),
+        "late.example": WatchSummary(
+            "https://late.example/", "Ant", last_check=1, last_change=1, next_check=2
+        ),
     }
-    for domain, card in cards.items():
-        idle_rig.fleet.watches.update(domain, {}, {"0" * 32: card})
-    return Watches.read(idle_rig.fleet)
+    for domain, watch_summary in watch_summaries.items():
+        idle_rig.app.watches.update(domain, {}, {"0" * 32: watch_summary})
+    return Watches.read(idle_rig.app)
 
 
 def test_searching_filtering_and_sorting(listed):

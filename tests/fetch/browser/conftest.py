@@ -7,13 +7,13 @@ import psutil
 import pytest
 
 from pilotfish.fetch.browser.chromium import command_for, find_chromium
-from pilotfish.fetch.browser.job import Job
+from pilotfish.fetch.browser.job import RenderJob
 from pilotfish.fetch.browser.renderer import Renderer
 from pilotfish.fetch.cookies import CookieJar
 from pilotfish.fetch.curl.downloader import Downloader
 from pilotfish.fetch.messages import Request, Session
 from pilotfish.model.settings import TargetSettings
-from pilotfish.monitor.rules import Reading
+from pilotfish.monitor.rules import ComparisonRules
 from pilotfish.runtime.settings import Settings
 from pilotfish.urls.guard import Guard
 from pilotfish.urls.url import parse_url
@@ -54,10 +54,19 @@ class Renders:
         guard = Guard(trusted_hosts=frozenset(f"{host}.localhost" for host in "abc"))
         request = Request(parse_url(url), guard, session=Session(None, self.jar))
         settings = TargetSettings.from_given({"render": "always", **given})
-        reading = Reading(None, settings, url, compares=True)
+        comparison = ComparisonRules(None, settings, url, compares=True)
         plain = await self._fetch(request)
         return await self.renderer.render(
-            Job(request, plain, settings, reading.find, reading.fingerprint, self._fetch, lambda _: {}, url)
+            RenderJob(
+                request,
+                plain,
+                settings,
+                comparison.find,
+                comparison.fingerprint,
+                self._fetch,
+                lambda _: {},
+                url,
+            )
         )
 
     async def _fetch(self, request):

@@ -28,7 +28,7 @@ def text_of(rig, url):
 
 def check(rig, url, **settings):
     rig.crawl(url, every="15m", **settings)
-    wait_until(lambda: not rig.fleet.registry.control().channels)
+    wait_until(lambda: not rig.app.registry.control().channels)
     return rig.row(url)
 
 
@@ -109,7 +109,7 @@ def test_the_flag_is_named_and_a_change_of_mode_is_no_news(rig, web, hook):
     page("two")
     row = check(rig, url)
     assert hook.wait_for(1)["diff"].endswith("- one\n+ two")
-    with HttpHost(rig.fleet) as host:
+    with HttpHost(rig.app) as host:
         pictures = [host.call("GET", "page/screenshot", params={"url": url, "version": n}) for n in (1, 2, 3)]
     assert [each.status_code for each in pictures] == [404, 200, 200]
     assert pictures[1].content != pictures[2].content and pictures[2].content.startswith(b"\xff\xd8")

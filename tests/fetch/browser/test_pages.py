@@ -8,10 +8,10 @@ import pytest
 from pilotfish.extract.page import Page
 from pilotfish.fetch.browser import need, page_requests, renderer
 from pilotfish.fetch.browser.devtools import NoBrowser
-from pilotfish.fetch.browser.job import Job
+from pilotfish.fetch.browser.job import RenderJob
 from pilotfish.fetch.messages import Failure, Fault, Request, Response
 from pilotfish.model.settings import TargetSettings
-from pilotfish.monitor.rules import Reading
+from pilotfish.monitor.rules import ComparisonRules
 from pilotfish.urls.guard import Guard
 from pilotfish.urls.url import parse_url
 from tests.fetch.browser.conftest import Renders, remote_browser
@@ -121,14 +121,14 @@ def test_half_a_page_or_the_browsers_own_error_page_is_never_kept(render, web, m
             200, {"content-type": "text/html", **dict(headers)}, markup.encode(), None, 0, 0, False
         )
         rules = TargetSettings(render="always")
-        reading = Reading(None, rules, url, compares=False)
+        comparison = ComparisonRules(None, rules, url, compares=False)
         return render.renderer.render(
-            Job(
+            RenderJob(
                 Request(parse_url(url), Guard()),
                 plain,
                 rules,
-                reading.find,
-                reading.fingerprint,
+                comparison.find,
+                comparison.fingerprint,
                 never,
                 lambda _: {},
             )

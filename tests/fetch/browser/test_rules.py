@@ -6,10 +6,16 @@ import pytest
 
 from pilotfish.extract.page import Page
 from pilotfish.fetch.browser.cache import Cache
-from pilotfish.fetch.browser.need import CHECK_EVERY, USELESS_TO_BELIEVE, Verdicts, kind_of, look_at
+from pilotfish.fetch.browser.need import (
+    CHECK_EVERY,
+    USELESS_TO_BELIEVE,
+    RenderHistory,
+    kind_of,
+    visible_content,
+)
 from pilotfish.fetch.messages import Request, Response
 from pilotfish.model.settings import TargetSettings
-from pilotfish.monitor.rules import Reading
+from pilotfish.monitor.rules import ComparisonRules
 from pilotfish.urls.guard import Guard
 from pilotfish.urls.url import parse_url
 
@@ -46,8 +52,10 @@ def test_the_cache_asks_again_as_the_reply_says(headers, second):
 
 
 def look(markup, **settings):
-    reading = Reading(None, TargetSettings(**settings), "http://a.test/", compares=True)
-    return look_at(Page("http://a.test/", markup.encode(), "text/html"), reading, None), reading
+    comparison = ComparisonRules(None, TargetSettings(**settings), "http://a.test/", compares=True)
+    return visible_content(
+        Page("http://a.test/", markup.encode(), "text/html"), comparison.find, None
+    ), comparison.fingerprint
 
 
 @pytest.mark.parametrize(
@@ -79,12 +87,12 @@ def test_a_useless_kind_is_checked_now_and_then_and_one_gain_is_never_forgotten(
     def tried(kind, pages, has_gained):
         count = 0
         for _ in range(pages):
-            if verdicts.is_worth_trying(kind):
-                verdicts.learn(kind, has_gained=has_gained)
+            if history.is_worth_trying(kind):
+                history.learn(kind, has_gained=has_gained)
                 count += 1
         return count
 
-    verdicts = Verdicts()
+    history = RenderHistory()
     assert tried("a", 5 * CHECK_EVERY, False) == USELESS_TO_BELIEVE + 5
     assert tried("a", CHECK_EVERY, True) == 1
     assert tried("a", 100, False) == 100

@@ -6,7 +6,7 @@ from tests.support.web import Reply
 
 __all__ = ["chromium"]
 
-SHELL = """<div id=root></div><script>
+EMPTY_PAGE = """<div id=root></div><script>
 fetch("/price").then(async (reply) => { root.innerHTML = reply.ok ? await reply.text() : "Oops"; });
 </script>"""
 
@@ -14,7 +14,7 @@ fetch("/price").then(async (reply) => { root.innerHTML = reply.ok ? await reply.
 def test_the_browser_uses_the_session_and_sees_it_end(rig, web, hook):
     """The shell is public, so only the script's request shows that the session has ended."""
     site = Site(web)
-    web.route("a", "/", SHELL)
+    web.route("a", "/", EMPTY_PAGE)
     site.pages["/price"] = "<p>Kettle 10"
 
     def check():

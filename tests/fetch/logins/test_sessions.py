@@ -24,7 +24,7 @@ def check(rig, site, hook):
     def check(*paths, **settings):
         urls = map(site.url, paths or ["/"])
         rig.crawl(*urls, login=site.login, every="1d", notify=hook.url, **settings)
-        wait_until(lambda: not rig.fleet.registry.control().channels)
+        wait_until(lambda: not rig.app.registry.control().channels)
 
     return check
 
@@ -67,7 +67,7 @@ def test_a_refused_password_is_told_once_and_not_sent_again_until_asked(rig, sit
     assert all(len(row.versions) == 1 and "refused" in row.reason for row in rig.rows(site.url()).values())
 
     site.password = "hunter2"
-    retry(rig.fleet, [])
+    retry(rig.app, [])
     rig.wait_until_done()
     check(*site.pages)
     assert site.tries == 3 and hook.types == ["target_failing", "target_recovered"]

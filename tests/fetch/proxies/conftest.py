@@ -4,7 +4,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pilotfish.fetch.proxies.pool import ProxyPool
 from pilotfish.model.proxy import Proxy
 from tests.fleet.conftest import clock
-from tests.storage.conftest import faults, fleet_on, short_retries
+from tests.storage.conftest import app_on, faults, short_retries
 
 __all__ = ["clock", "faults", "short_retries"]
 
@@ -15,8 +15,8 @@ def proxies(count, limit=None):
 
 
 def pool_on(storage, **settings):
-    fleet = fleet_on(storage, **settings)
-    return ProxyPool(fleet.proxies, fleet.settings)
+    app = app_on(storage, **settings)
+    return ProxyPool(app.proxies, app.settings)
 
 
 def process_context():

@@ -10,7 +10,7 @@ import pytest
 
 from pilotfish.fetch.proxies.permits import PERMIT_PREFIX, Claim, NoPermit, Permits, share_out
 from tests.fetch.proxies.conftest import in_processes, process_context, proxies
-from tests.storage.conftest import fleet_on, is_write
+from tests.storage.conftest import app_on, is_write
 from tests.support.fault_proxy import Fail, Hold, LoseReply
 from tests.support.stores import on_both_stores
 from tests.support.waiting import on_a_loop, wait_until
@@ -21,7 +21,7 @@ from tests.support.web import Reply, Web
 
 def permits_on(storage, lease=10):
     """Each stands for one process."""
-    return Permits(fleet_on(storage).proxies.rows, lease)
+    return Permits(app_on(storage).proxies.rows, lease)
 
 
 async def can_borrow(permits, proxy, patience=10):
@@ -46,7 +46,7 @@ async def hold(permits, proxy):
 
 
 def claims(storage, proxy):
-    return json.loads(fleet_on(storage).proxies.rows.get(PERMIT_PREFIX + proxy.id)["Claims"])
+    return json.loads(app_on(storage).proxies.rows.get(PERMIT_PREFIX + proxy.id)["Claims"])
 
 
 @on_a_loop

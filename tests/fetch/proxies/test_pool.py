@@ -9,7 +9,7 @@ import pytest
 from pilotfish.fetch.proxies.catalog import MAX_REST_SECONDS, STRIKES_TO_REST, SiteResults
 from pilotfish.fetch.proxies.pool import NoProxy, Pick
 from tests.fetch.proxies.conftest import pool_on, proxies
-from tests.storage.conftest import fleet_on, is_write
+from tests.storage.conftest import app_on, is_write
 from tests.support.fault_proxy import Fail
 
 TEN = proxies(10)
@@ -18,7 +18,7 @@ STALE = 31  # seconds after which a pool must read the list again
 
 @pytest.fixture
 def catalog(storage):
-    return fleet_on(storage).proxies
+    return app_on(storage).proxies
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def test_the_list_can_change_while_the_fleet_runs(pool, catalog, clock):
 
 def test_racing_changes_to_the_list_are_all_kept(storage, catalog):
     with ThreadPoolExecutor(5) as running:
-        list(running.map(lambda proxy: fleet_on(storage).proxies.add([proxy]), TEN))
+        list(running.map(lambda proxy: app_on(storage).proxies.add([proxy]), TEN))
     assert set(catalog.read().proxies) == set(TEN)
 
 

@@ -8,13 +8,13 @@ from pilotfish.fetch.proxies.pool import COUNTER_KEY, WRAP, Tickets
 from pilotfish.storage.errors import Unavailable
 from pilotfish.storage.tables import Write
 from tests.fetch.proxies.conftest import in_processes, pool_on, process_context, proxies
-from tests.storage.conftest import first, fleet_on, is_write
+from tests.storage.conftest import app_on, first, is_write
 from tests.support.fault_proxy import Fail, LoseReply
 from tests.support.stores import on_both_stores
 
 
 def draw_on_eight_threads(storage, count, block, start_together):
-    tickets = Tickets(fleet_on(storage).proxies.rows, block)
+    tickets = Tickets(app_on(storage).proxies.rows, block)
     start_together.wait(30)
     with ThreadPoolExecutor(8) as pool:
         return list(pool.map(lambda _: tickets.draw(), range(count)))
@@ -33,7 +33,7 @@ def pick_hosts(storage, count, threads):
 
 
 def test_four_processes_of_eight_threads_draw_10000_distinct_tickets_across_the_wrap(storage):
-    fleet_on(storage).proxies.rows.write(Write("put", COUNTER_KEY, {"Next": WRAP - 5000}))
+    app_on(storage).proxies.rows.write(Write("put", COUNTER_KEY, {"Next": WRAP - 5000}))
     tickets = draw_in_four_processes(storage, 10_000, 1000)
     assert len(set(tickets)) == 10_000
     assert 0 <= min(tickets) < 5000 < WRAP - 5000 <= max(tickets) < WRAP
@@ -45,7 +45,7 @@ def test_with_block_size_1_racing_processes_skip_no_ticket(storage):
 
 
 def test_with_block_size_1_the_order_is_strict_across_the_wrap(storage):
-    rows = fleet_on(storage).proxies.rows
+    rows = app_on(storage).proxies.rows
     rows.write(Write("put", COUNTER_KEY, {"Next": WRAP - 20}))
     drawers = [Tickets(rows, 1), Tickets(rows, 1)]
     drawn = [drawers[turn % 3 == 0].draw() for turn in range(40)]
@@ -53,7 +53,7 @@ def test_with_block_size_1_the_order_is_strict_across_the_wrap(storage):
 
 
 def test_over_1000_picks_ten_proxies_each_carry_100_give_or_take_10(storage):
-    fleet_on(storage).proxies.add(proxies(10))
+    app_on(storage).proxies.add(proxies(10))
     picked = in_processes(pick_hosts, [(storage, 250, 8)] * 4, 4)
     loads = Counter(host for hosts in picked for host in hosts)
     assert len(loads) == 10
@@ -61,7 +61,7 @@ def test_over_1000_picks_ten_proxies_each_carry_100_give_or_take_10(storage):
 
 
 def test_fifty_fresh_processes_of_six_requests_use_100_proxies_evenly(storage):
-    fleet_on(storage).proxies.add(proxies(100))
+    app_on(storage).proxies.add(proxies(100))
     picked = in_processes(pick_hosts, [(storage, 6, threads) for threads in (1, 6) * 25], 2)
     loads = Counter(host for hosts in picked for host in hosts)
     assert list(loads.values()) == [3] * 100
@@ -81,7 +81,7 @@ class PreemptedLock:
 
 
 def test_no_ticket_is_reserved_for_a_thread_that_has_had_its_own(storage):
-    rows = fleet_on(storage).proxies.rows
+    rows = app_on(storage).proxies.rows
     tickets, drawn = Tickets(rows, 1000), []
     tickets._lock = PreemptedLock(lambda: drawn.append(tickets.draw(100)))
     drawn.append(tickets.draw(100))
@@ -90,7 +90,7 @@ def test_no_ticket_is_reserved_for_a_thread_that_has_had_its_own(storage):
 
 
 def test_a_proxy_without_a_limit_costs_no_storage_call_per_request(faults):
-    fleet_on(faults.connection).proxies.add(proxies(10))
+    app_on(faults.connection).proxies.add(proxies(10))
     pool = pool_on(faults.connection)
     faults.log.clear()
     for _ in range(10_000):
@@ -99,7 +99,7 @@ def test_a_proxy_without_a_limit_costs_no_storage_call_per_request(faults):
 
 
 def test_lost_replies_and_an_outage_give_no_ticket_twice(faults, short_retries):
-    rows = fleet_on(faults.connection).proxies.rows
+    rows = app_on(faults.connection).proxies.rows
     tickets = Tickets(rows, 1)
     drawn = [tickets.draw()]
     faults.rule = first(LoseReply(500), is_write, times=5)

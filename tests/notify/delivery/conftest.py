@@ -8,7 +8,7 @@ from pilotfish.notify.sender import KEY_SETTING, Sender
 from pilotfish.storage.records.crawl_messages import ALERTS_QUEUE
 from tests.fleet.conftest import clock
 from tests.notify.conftest import web
-from tests.storage.conftest import faults, fleet_on, short_retries
+from tests.storage.conftest import app_on, faults, short_retries
 
 __all__ = ["clock", "faults", "short_retries", "web"]
 
@@ -17,27 +17,27 @@ class Process:
     """One process's part in alerts. It has no timer or queue listener, so a test says when it runs."""
 
     def __init__(self, storage, *, allow_networks="127.0.0.0/8"):
-        self.fleet = fleet_on(storage, allow_networks=allow_networks)
-        self.alerts = self.fleet.alerts
+        self.app = app_on(storage, allow_networks=allow_networks)
+        self.alerts = self.app.alerts
         self._sender = Sender(
-            {KEY_SETTING: self.alerts.signing_key()}, self.fleet.queues.send, "Pilotfish/test", 30
+            {KEY_SETTING: self.alerts.signing_key()}, self.app.queues.send, "Pilotfish/test", 30
         )
 
     def channels(self):
-        return self.fleet.registry.control().channels
+        return self.app.registry.control().channels
 
     def undelivered(self):
         return self.alerts.undelivered(self.channels())
 
     def wake_ups(self):
         """Takes the visible messages off the queue, and returns their channels."""
-        messages = self.fleet.queues.receive(ALERTS_QUEUE, 32, 600)
+        messages = self.app.queues.receive(ALERTS_QUEUE, 32, 600)
         for message in messages:
-            self.fleet.queues.delete_message(ALERTS_QUEUE, message)
+            self.app.queues.delete_message(ALERTS_QUEUE, message)
         return [json.loads(message.text)["channel"] for message in messages]
 
     def deliver(self, channel):
-        Delivery(self.alerts, self._sender, self.fleet.settings, channel).run()
+        Delivery(self.alerts, self._sender, self.app.settings, channel).run()
 
     def serve(self):
         for channel in self.wake_ups():

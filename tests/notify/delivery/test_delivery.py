@@ -43,7 +43,7 @@ def test_alerts_arrive_in_order_once_and_leave_nothing_behind(process, web, hook
     process.serve()
     assert received(web) == list(range(60))
     assert (process.channels(), process.wake_ups()) == ([], [])
-    assert len(process.fleet.events.recent(100)) == 60
+    assert len(process.app.events.recent(100)) == 60
 
 
 def test_every_process_signs_with_the_same_key(new_process, web, hook):
@@ -64,7 +64,7 @@ def test_a_queue_gets_the_same_json_and_a_broken_address_holds_up_no_other(proce
     [sent] = fresh(1)
     process.alerts.post([sent], [hook, "queue:changes"])
     process.serve()
-    [message] = process.fleet.queues.receive("changes", 32, 30)
+    [message] = process.app.queues.receive("changes", 32, 30)
     assert json.loads(message.text) == sent.payload()
 
 

@@ -15,7 +15,7 @@ from tests.support.web import Reply
 
 @pytest.fixture
 def host(process):
-    with HttpHost(process.fleet) as running:
+    with HttpHost(process.app) as running:
         yield running
 
 
@@ -44,7 +44,7 @@ def test_a_busy_page_hides_no_other_and_a_request_does_bounded_work(process, hos
         assert ids(*host.parts("events", **query)) == wanted
 
     faults.log.clear()
-    first = events.list_events(process.fleet, tag="x")
+    first = events.list_events(process.app, tag="x")
     assert (first["events"], first["stopped_early"]) == ([], True)
     assert first["searched_to"] > log[290].payload()["at"]
     assert len(faults.log) == events.MAX_CALLS
@@ -85,11 +85,11 @@ def test_each_address_has_its_own_delivery_state(process, host, web, clock):
 
 def test_an_event_with_no_address_differs_from_one_of_the_first_release(process, host, web):
     process.alerts.post([alert(1, at=time.time())], [])
-    process.fleet.events.rows.write(Write("put", "99-old", pack("Event", alert(2).payload())))
+    process.app.events.rows.write(Write("put", "99-old", pack("Event", alert(2).payload())))
     assert [event["delivery"] for event in host.get("events")["events"]] == [[], None]
 
     web.route("hook", "*", Reply())
     process.alerts.post([alert(3)], [web.url("hook")])
-    process.fleet.events.rows.delete_all(row.key for row in process.fleet.events.rows.range("0", "a"))
+    process.app.events.rows.delete_all(row.key for row in process.app.events.rows.range("0", "a"))
     process.serve()
     assert (len(web.log), process.channels()) == (1, [])  # an expired event holds up no delivery

@@ -36,7 +36,7 @@ def received(web):
 
 
 def states(process):
-    return [event["delivery"][0]["state"] for event in reversed(list_events(process.fleet)["events"])]
+    return [event["delivery"][0]["state"] for event in reversed(list_events(process.app)["events"])]
 
 
 def test_quiet_hours_hold_only_their_own_alerts_and_are_no_problem(new_process, web, hook, clock, faults):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.operations.backup import restore as restoring
 from pilotfish.operations.backup import save
 from pilotfish.operations.backup.file import reading
@@ -37,16 +37,16 @@ def path(tmp_path):
     return tmp_path / "fleet.backup"
 
 
-def restore(fleet, path, on_progress=lambda step, share: None):
+def restore(app, path, on_progress=lambda step, share: None):
     with reading(path, lambda share: None) as file:
-        return restoring.restore(fleet, file, on_progress)
+        return restoring.restore(app, file, on_progress)
 
 
-def stored(fleet):
+def stored(app):
     """Every domain's rows and blobs, apart from where they are."""
     found = {}
-    for domain in fleet.registry.domains():
-        store = fleet.store.domain(domain.name, domain.place)
+    for domain in app.registry.domains():
+        store = app.store.domain(domain.name, domain.place)
         for row in store.rows.range("!", "~~~"):
             assert row.pop("TableName", domain.place.table) == domain.place.table
             assert row.pop("ContainerName", domain.place.container) == domain.place.container
@@ -86,26 +86,26 @@ def test_a_backup_in_mid_crawl_finishes_and_alerts_once(rig, fresh, web, path):
     copy_rows = save._Copy._copy_rows
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(save._Copy, "_copy_rows", as_if_always_busy)
-        assert save.back_up(rig.fleet, path).warnings == ()
+        assert save.back_up(rig.app, path).warnings == ()
     assert any(holds)
     rig.wait_until_done()
     assert set(fetched(web, "site").values()) == {1}
 
     fresh.settings["notify"] = hook  # it would hear of the old instance as dead
     fresh.start("two")
-    restore(fresh.fleet, path)
+    restore(fresh.app, path)
     copied = set(fresh.rows(site))
     assert 50 <= len(copied) < 220
     fresh.wait_until_done()
     rows = fresh.rows(site)
     assert len(rows) == 220 and {row.visited_count for row in rows.values()} == {1}
     assert all(fresh.store(site).body(row.current) for row in rows.values())
-    assert list(fresh.fleet.registry.control().instances) == ["two"]
+    assert list(fresh.app.registry.control().instances) == ["two"]
 
     fresh.crawl(watch)
     web.route("shop", "/", "<p>after")
     fresh.crawl(watch)
-    wait_until(lambda: web.hits("hook") and not fresh.fleet.registry.control().channels)
+    wait_until(lambda: web.hits("hook") and not fresh.app.registry.control().channels)
     assert [json.loads(hit.body)["diff"] for hit in web.hits("hook")] == ["- before\n+ after"]
 
 
@@ -124,10 +124,10 @@ def test_a_commit_during_the_copy_spoils_it(idle_rig, fresh, path, monkeypatch):
 
     add = save.BackupFile.add_rows
     monkeypatch.setattr(save.BackupFile, "add_rows", add_rows)
-    save.back_up(idle_rig.fleet, path)
-    restore(fresh.fleet, path)
-    assert stored(fresh.fleet) == stored(idle_rig.fleet)
-    assert {("a.test", "0"), ("a.test", "late")} < stored(fresh.fleet).keys()
+    save.back_up(idle_rig.app, path)
+    restore(fresh.app, path)
+    assert stored(fresh.app) == stored(idle_rig.app)
+    assert {("a.test", "0"), ("a.test", "late")} < stored(fresh.app).keys()
 
 
 def test_a_link_that_passes_between_two_copies_is_kept(rig, fresh, web, path, monkeypatch):
@@ -146,8 +146,8 @@ def test_a_link_that_passes_between_two_copies_is_kept(rig, fresh, web, path, mo
     original = save._Copy._copy_domain
     monkeypatch.setattr(save, "THREADS", 1)
     monkeypatch.setattr(save._Copy, "_copy_domain", copy_domain)
-    save.back_up(rig.fleet, path)
-    restore(fresh.fleet, path)
+    save.back_up(rig.app, path)
+    restore(fresh.app, path)
     assert set(fresh.rows(web.url("a"))) == {"/", "/late"}
     assert set(fresh.rows(web.url("new"))) == {"/"}
     assert not any(domain.held_until for domain in rig.domains())
@@ -155,12 +155,12 @@ def test_a_link_that_passes_between_two_copies_is_kept(rig, fresh, web, path, mo
 
 def test_rows_of_any_kind_move_between_layouts_and_accounts(idle_rig, emulator, fresh, path):
     fill(idle_rig, *"abcdef")
-    idle_rig.fleet.store.shared("new", LOG_TABLE).write(Write("put", "row", {"Is": "kept"}))
-    idle_rig.fleet.storage.partition("Foreign", "p", create_table=True).write(Write("put", "row"))
+    idle_rig.app.store.shared("new", LOG_TABLE).write(Write("put", "row", {"Is": "kept"}))
+    idle_rig.app.storage.partition("Foreign", "p", create_table=True).write(Write("put", "row"))
     idle_rig.store("http://a.test/").put_blob(save.PROGRESS_BLOB, b"", "")
     for number in range(34):
-        idle_rig.fleet.queues.send("targets", f"http://queued.test/{number}")
-    (warning,) = save.back_up(idle_rig.fleet, path).warnings
+        idle_rig.app.queues.send("targets", f"http://queued.test/{number}")
+    (warning,) = save.back_up(idle_rig.app, path).warnings
     assert "lacks 2 messages" in warning
     idle_rig.store("http://a.test/").delete_blob(save.PROGRESS_BLOB)
 
@@ -169,24 +169,24 @@ def test_rows_of_any_kind_move_between_layouts_and_accounts(idle_rig, emulator, 
         "PILOTFISH_ACCOUNTS": "More",
         "More": emulator.fresh_connection(),
     }
-    spread = Fleet(Connection.from_string(emulator.fresh_connection()), settings)
+    spread = AppContext(Connection.from_string(emulator.fresh_connection()), settings)
     restore(spread, path)
     assert {domain.place.account for domain in spread.registry.domains()} == {"", "More"}
-    assert stored(spread) == stored(idle_rig.fleet)
+    assert stored(spread) == stored(idle_rig.app)
     save.back_up(spread, path)
-    restore(fresh.fleet, path)
-    assert repr(stored(fresh.fleet)) == repr(stored(idle_rig.fleet))  # with the types
-    assert fresh.fleet.store.shared("new", LOG_TABLE).get("row") == {"Is": "kept"}
-    assert "Foreign" not in fresh.fleet.storage.table_names()
-    assert fresh.fleet.queues.length("targets") == 32
+    restore(fresh.app, path)
+    assert repr(stored(fresh.app)) == repr(stored(idle_rig.app))  # with the types
+    assert fresh.app.store.shared("new", LOG_TABLE).get("row") == {"Is": "kept"}
+    assert "Foreign" not in fresh.app.storage.table_names()
+    assert fresh.app.queues.length("targets") == 32
     assert fresh.store("http://a.test/").rows.get(LEASE_KEY)["Until"] < time.time()
 
 
 @on_both_stores
 def test_a_restore_that_is_stopped_goes_on(idle_rig, fresh, path, monkeypatch):
     fill(idle_rig, *"abc")
-    save.back_up(idle_rig.fleet, path)
-    save.back_up(idle_rig.fleet, other := path.with_name("other"))
+    save.back_up(idle_rig.app, path)
+    save.back_up(idle_rig.app, other := path.with_name("other"))
     monkeypatch.setattr(restoring, "_PARTS_AT_ONCE", 1)
     monkeypatch.setattr(restoring, "_SAVE_SECONDS", -1)
     shares = []
@@ -196,57 +196,55 @@ def test_a_restore_that_is_stopped_goes_on(idle_rig, fresh, path, monkeypatch):
             raise Killed
 
     with pytest.raises(Killed):
-        restore(fresh.fleet, path, stop_half_way)
+        restore(fresh.app, path, stop_half_way)
     assert fresh.domains() == []
     with pytest.raises(InputError, match="part of another backup"):
-        restore(fresh.fleet, other)
+        restore(fresh.app, other)
 
     fresh.settings["layout"] = "single"
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(type(fresh.fleet.store.shared("any")), "delete_all", lambda *_: 1 / 0)
-        restore(
-            fresh.new_fleet("user"), path, lambda step, share: step == "Restoring" and shares.append(share)
-        )
+        patch.setattr(type(fresh.app.store.shared("any")), "delete_all", lambda *_: 1 / 0)
+        restore(fresh.new_app("user"), path, lambda step, share: step == "Restoring" and shares.append(share))
     assert 0.2 < shares[0] < 0.6
-    assert stored(fresh.fleet) == stored(idle_rig.fleet)
+    assert stored(fresh.app) == stored(idle_rig.app)
 
     # It was stopped at its very end, and an instance has worked since.
     fresh.store("http://a.test/").rows.write(Write("put", "~~new-0", {"Is": "newer"}))
-    restore(fresh.fleet, path)
+    restore(fresh.app, path)
     assert fresh.store("http://a.test/").rows.get("~~new-0") == {"Is": "newer"}
     with pytest.raises(InputError, match="is in use"):
-        restore(fresh.fleet, path)
+        restore(fresh.app, path)
 
 
 @pytest.mark.azurite
 def test_a_restore_gives_way_to_rivals(idle_rig, fresh, path):
     fill(idle_rig, "a")
-    save.back_up(idle_rig.fleet, path)
+    save.back_up(idle_rig.app, path)
     with pytest.raises(InputError, match=r"a\.test was added meanwhile"):
-        restore(fresh.fleet, path, lambda step, share: share == 1 and fresh.add("http://a.test/other"))
-    purge(fresh.fleet, "a.test")
+        restore(fresh.app, path, lambda step, share: share == 1 and fresh.add("http://a.test/other"))
+    purge(fresh.app, "a.test")
     with pytest.raises(PilotfishError, match="still deleting"):
-        restore(fresh.fleet, path)
+        restore(fresh.app, path)
     finish_deleting(fresh.storage)
     with pytest.raises(PilotfishError, match="takes over"):
-        restore(fresh.fleet, path, lambda step, share: share == 1 and restore(fresh.fleet, path))
-    assert stored(fresh.fleet) == stored(idle_rig.fleet)
+        restore(fresh.app, path, lambda step, share: share == 1 and restore(fresh.app, path))
+    assert stored(fresh.app) == stored(idle_rig.app)
 
 
 def test_bad_files_and_places_are_refused(idle_rig, fresh, path, tmp_path):
     with pytest.raises(InputError, match="nothing is stored"):
-        save.back_up(idle_rig.fleet, path)
+        save.back_up(idle_rig.app, path)
     fill(idle_rig, "a")
-    save.back_up(idle_rig.fleet, path)
+    save.back_up(idle_rig.app, path)
     whole = path.read_bytes()
     fresh.add_proxies("http://127.0.0.1:1")
     with pytest.raises(InputError, match="holds a proxy list"):
-        restore(fresh.fleet, path)
+        restore(fresh.app, path)
     for place in range(100, len(whole), 997):
         for damaged in (whole[:place], whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]):
             path.write_bytes(damaged)
             with pytest.raises(InputError, match="damaged or cut short"):
-                restore(fresh.fleet, path)
+                restore(fresh.app, path)
     with Cli(tmp_path, idle_rig.storage) as cli:
         cli.write("list.csv", "url")
         assert "not a Pilotfish backup" in cli("restore", "list.csv", status=2).stderr

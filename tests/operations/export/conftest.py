@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from tests.support.stores import location_of, settings_for
 
 SOURCE = Path(__file__).resolve().parents[3] / "shared"
 
 
 @pytest.fixture
-def fleet(storage):
-    return Fleet(location_of(storage), {}, local=True)
+def app(storage):
+    return AppContext(location_of(storage), {}, local=True)
 
 
 @pytest.fixture

@@ -14,16 +14,16 @@ from pilotfish.urls.url import parse_url
 NOON = 1_772_366_400.0  # 2026-03-01T12:00Z
 
 
-def store_of(fleet, domain):
-    if fleet.registry.domain(domain) is None:
-        fleet.inboxes.post({domain: []})
-    return fleet.domain_store(domain)
+def store_of(app, domain):
+    if app.registry.domain(domain) is None:
+        app.inboxes.post({domain: []})
+    return app.domain_store(domain)
 
 
-def put_page(fleet, address, body=None, *, at=NOON, fields=None, blobs="page", kind="text/html", **columns):
+def put_page(app, address, body=None, *, at=NOON, fields=None, blobs="page", kind="text/html", **columns):
     """Putting a URL again adds a version."""
     url = parse_url(address)
-    store = store_of(fleet, url.domain)
+    store = store_of(app, url.domain)
     versions = row.versions if (row := store.page(url.key)) else []
     if body is not None:
         body = body.encode() if isinstance(body, str) else body
@@ -52,11 +52,11 @@ def put_rows(store, rows):
     store.rows.write_all(row.to_write(store.domain, store.place) for row in rows)
 
 
-def exported(fleet, form, *, text=False, markdown=False, **selection):
+def exported(app, form, *, text=False, markdown=False, **selection):
     output = io.BytesIO()
-    export_pages(fleet, Selection(**selection), form, output, text=text, markdown=markdown)
+    export_pages(app, Selection(**selection), form, output, text=text, markdown=markdown)
     return output.getvalue()
 
 
-def records(fleet, **options):
-    return [json.loads(line) for line in exported(fleet, "jsonl", **options).decode().splitlines()]
+def records(app, **options):
+    return [json.loads(line) for line in exported(app, "jsonl", **options).decode().splitlines()]

@@ -24,12 +24,12 @@ from tests.support.stores import on_both_stores
 class Site:
     """A body is stored as the page's next version, and a number fails it with that HTTP status."""
 
-    def __init__(self, fleet, domain="a.test"):
-        self.fleet, self.store, self.blobs = fleet, store_of(fleet, domain), {}
+    def __init__(self, app, domain="a.test"):
+        self.app, self.store, self.blobs = app, store_of(app, domain), {}
 
     def commit(self, pages, kind="text/plain", history=30):
         lease = Lease(self.store.rows, "test", 60)
-        state = DomainState(self.store, lease.rows, lease.state, self.fleet.settings)
+        state = DomainState(self.store, lease.rows, lease.state, self.app.settings)
         rows = {row.key: row for row in self.store.pages()}
         for path, body in pages.items():
             url = parse_url(f"http://{self.store.domain}/{path}")
@@ -43,23 +43,23 @@ class Site:
             state.put_page(row)
         state.stats.pages = {"visited": len(rows) + 1}
         state.take_checkpoint().commit(self.store, lease, release=True)
-        self.fleet.inboxes.post({self.store.domain: []})  # so it is not taken to be at rest
+        self.app.inboxes.post({self.store.domain: []})  # so it is not taken to be at rest
 
 
-def told(fleet, after=None, **options):
-    changes = Client(fleet).changes(after, **options)
+def told(app, after=None, **options):
+    changes = Client(app).changes(after, **options)
     return sorted((each["change"], each["url"].rpartition("/")[2]) for each in changes), changes.cursor
 
 
 @on_both_stores
-def test_only_main_content_counts_and_a_passing_failure_removes_nothing(fleet, cli):
+def test_only_main_content_counts_and_a_passing_failure_removes_nothing(app, cli):
     def page(text, footer):
         return f"<main><h1>Guide</h1><p>{text}</p></main><footer>{footer}</footer>"
 
-    site, names = Site(fleet), ("same", "edited", "back", "gone", "down")
+    site, names = Site(app), ("same", "edited", "back", "gone", "down")
     site.commit({name: page(name, "2025") for name in names}, "text/html")
     site.commit({"feed": "<rss version='2.0'><channel><title>News</title></channel></rss>"}, "text/xml")
-    first, cursor = told(fleet)
+    first, cursor = told(app)
     assert first == sorted(("added", name) for name in names)
 
     site.commit({"edited": page("one", ""), "back": page("x", ""), "brief": page("x", "")}, "text/html")
@@ -72,18 +72,18 @@ def test_only_main_content_counts_and_a_passing_failure_removes_nothing(fleet, c
         ("removed", "http://a.test/gone", None),
     ]
     site.commit({"gone": 500})
-    assert told(fleet, lines[-1]["cursor"]) == ([], lines[-1]["cursor"])
+    assert told(app, lines[-1]["cursor"]) == ([], lines[-1]["cursor"])
     site.commit({"gone": page("gone", "")}, "text/html")
-    assert told(fleet, lines[-1]["cursor"])[0] == [("added", "gone")]
+    assert told(app, lines[-1]["cursor"])[0] == [("added", "gone")]
 
 
 @pytest.mark.parametrize("history", [30, 1])
-def test_a_reader_that_stops_anywhere_beside_a_crawl_ends_with_the_sites_content(fleet, monkeypatch, history):
+def test_a_reader_that_stops_anywhere_beside_a_crawl_ends_with_the_sites_content(app, monkeypatch, history):
     monkeypatch.setattr(candidates, "WINDOW", 7)
     monkeypatch.setattr(candidates, "_ROWS_AT_ONCE", 3)
     monkeypatch.setattr(cursors, "_LONGEST_INLINE", 70)
     chance, texts, truth, index, cursor = random.Random(history), count(), {}, {}, None
-    sites = [Site(fleet, f"{name}.test") for name in "abc"]
+    sites = [Site(app, f"{name}.test") for name in "abc"]
 
     def crawl(site, size):
         pages = {
@@ -108,27 +108,27 @@ def test_a_reader_that_stops_anywhere_beside_a_crawl_ends_with_the_sites_content
         crawl(site, 12)
     for _ in range(8):
         for _, change in zip(
-            range(chance.choice([1, 3, 9])), Changes(fleet, cursor, (), markdown=True), strict=False
+            range(chance.choice([1, 3, 9])), Changes(app, cursor, (), markdown=True), strict=False
         ):
             cursor = take(change)
             if chance.random() < 0.4:
                 crawl(chance.choice(sites), 4)
-    for change in Changes(fleet, cursor, (), markdown=True):
+    for change in Changes(app, cursor, (), markdown=True):
         cursor = take(change)
     assert index == {url: body for url, body in truth.items() if body != 404}
-    assert told(fleet, cursor)[0] == []
+    assert told(app, cursor)[0] == []
 
 
-def test_a_checkpoint_that_is_half_applied_is_neither_missed_nor_told_twice(fleet, monkeypatch):
-    site, send, seen, cursor = Site(fleet), Lease._send, [], None
+def test_a_checkpoint_that_is_half_applied_is_neither_missed_nor_told_twice(app, monkeypatch):
+    site, send, seen, cursor = Site(app), Lease._send, [], None
 
     def send_and_read(*arguments, **options):
         nonlocal cursor
         send(*arguments, **options)
-        listed, resumed = told(fleet)
+        listed, resumed = told(app)
         assert len(listed) in (1, 111)
         cursors_given.append((len(listed), resumed))
-        changes, cursor = told(fleet, cursor)
+        changes, cursor = told(app, cursor)
         seen.extend(changes)
 
     cursors_given = []
@@ -139,42 +139,42 @@ def test_a_checkpoint_that_is_half_applied_is_neither_missed_nor_told_twice(flee
     )
     site.commit(dict.fromkeys(range(110), "text"))
     assert len(seen) == len(set(seen)) == 111 and len(cursors_given) > 3
-    assert all(listed + len(told(fleet, each)[0]) == 111 for listed, each in set(cursors_given))
+    assert all(listed + len(told(app, each)[0]) == 111 for listed, each in set(cursors_given))
 
 
-def test_it_costs_by_the_changes_and_refuses_a_cursor_that_the_journal_has_outgrown(fleet, monkeypatch):
+def test_it_costs_by_the_changes_and_refuses_a_cursor_that_the_journal_has_outgrown(app, monkeypatch):
     monkeypatch.setattr(journal, "FEWEST_KEPT", 0)
     monkeypatch.setattr(journal, "KEPT_PER_PAGE", 1)
-    site = Site(fleet)
+    site = Site(app)
     site.commit({"first": "text"})
-    oldest = told(fleet)[1]
+    oldest = told(app)[1]
     for body in ("one", 404, "two", 404):
         site.commit(dict.fromkeys(range(200), body))
-    recent = told(fleet)[1]
+    recent = told(app)[1]
     site.commit({7: "three"})
-    fleet.meter.drain()
-    assert told(fleet, recent)[0] == [("added", "7")]
-    assert fleet.meter.drain()["rows_read"] < 10
+    app.meter.drain()
+    assert told(app, recent)[0] == [("added", "7")]
+    assert app.meter.drain()["rows_read"] < 10
     with pytest.raises(InputError, match=r"too old: the changes of a\.test are no longer kept"):
-        told(fleet, oldest)
+        told(app, oldest)
     assert len(list(site.store.rows.starting_with("~~journal-"))) == 1  # of three
 
 
-def test_pages_from_before_the_journal_domains_and_bad_cursors(fleet, cli):
-    put_page(fleet, "http://a.test/old", "text", kind="text/plain")
-    Site(fleet, "b.test").commit({"other": "text"})
-    listed, of_a = told(fleet, domain="a.test")
+def test_pages_from_before_the_journal_domains_and_bad_cursors(app, cli):
+    put_page(app, "http://a.test/old", "text", kind="text/plain")
+    Site(app, "b.test").commit({"other": "text"})
+    listed, of_a = told(app, domain="a.test")
     assert listed == [("added", "old")]
-    listed, of_both = told(fleet, of_a)
+    listed, of_both = told(app, of_a)
     assert listed == [("added", "other")]
 
     for bad in ("yesterday", of_both[:-1], cursors.sealed("ixyz")):
         with pytest.raises(InputError, match="cursor"):
-            told(fleet, bad)
+            told(app, bad)
     with pytest.raises(InputError, match="too old: it was made more than 90 days ago"):
-        told(fleet, cursors.sealed("s20200101abc"))
+        told(app, cursors.sealed("s20200101abc"))
     with pytest.raises(InputError, match="nothing is stored"):
-        told(fleet, domain="c.test")
-    purge(fleet, "b.test")
+        told(app, domain="c.test")
+    purge(app, "b.test")
     assert b"too old: b.test has since been purged" in cli("changes", "--after", of_both, status=2).stderr
-    assert told(fleet, of_both, domain="a.test")[0] == []
+    assert told(app, of_both, domain="a.test")[0] == []

@@ -47,13 +47,13 @@ def test_an_id_outlasts_changes_to_other_sections():
 
 
 @on_both_stores
-def test_an_export_has_chunks_of_pages_and_pdfs_and_names_what_has_none(fleet):
-    put_page(fleet, URL, "<html lang=en><main><h1>One</h1><p>A<h2>Two</h2><p>B")
-    put_page(fleet, "http://b.test/", pdfs.pdf("Mug", title="Prices"), kind="application/pdf")
-    put_page(fleet, "http://c.test/", pdfs.encrypted(), kind="application/pdf")
-    put_page(fleet, "http://d.test/", status="failed")
+def test_an_export_has_chunks_of_pages_and_pdfs_and_names_what_has_none(app):
+    put_page(app, URL, "<html lang=en><main><h1>One</h1><p>A<h2>Two</h2><p>B")
+    put_page(app, "http://b.test/", pdfs.pdf("Mug", title="Prices"), kind="application/pdf")
+    put_page(app, "http://c.test/", pdfs.encrypted(), kind="application/pdf")
+    put_page(app, "http://d.test/", status="failed")
     output, warnings = io.BytesIO(), []
-    export_pages(fleet, Selection(), "jsonl", output, chunks=50, warn=warnings.append)
+    export_pages(app, Selection(), "jsonl", output, chunks=50, warn=warnings.append)
     members = ("title", "language", "chunk_index", "headings", "markdown")
     assert [[json.loads(line)[name] for name in members] for line in output.getvalue().splitlines()] == [
         [None, "en", 0, ["One"], "# One\n\nA"],

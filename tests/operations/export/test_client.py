@@ -13,8 +13,8 @@ from tests.support.web import Web
 
 
 @pytest.fixture
-def client(fleet):
-    return pilotfish.Client(fleet)
+def client(app):
+    return pilotfish.Client(app)
 
 
 def test_importing_the_package_loads_nothing_else(cli):
@@ -25,16 +25,16 @@ def test_importing_the_package_loads_nothing_else(cli):
 def test_the_public_names():
     assert [getattr(pilotfish, name).__name__ for name in pilotfish.__all__] == pilotfish.__all__
     assert set(pilotfish.__all__) <= set(dir(pilotfish))
-    assert not hasattr(pilotfish, "Fleet")
+    assert not hasattr(pilotfish, "AppContext")
 
 
 def test_every_setting_has_a_type():
     assert tuple(TargetOptions.__annotations__) == SETTING_NAMES
 
 
-def test_added_targets_have_their_settings_and_wait_as_new_pages(client, fleet):
+def test_added_targets_have_their_settings_and_wait_as_new_pages(client, app):
     assert client.add("a.test/x", "b.test", every=timedelta(minutes=5), headers={"X-Key": "k"}) == []
-    assert [(each["url"], each["every"], each["headers"]) for each in list_targets(fleet)] == [
+    assert [(each["url"], each["every"], each["headers"]) for each in list_targets(app)] == [
         ("https://a.test/x", 300, {"X-Key": "***"}),
         ("https://b.test/", 300, {"X-Key": "***"}),
     ]
@@ -49,17 +49,17 @@ def test_a_schedule_that_cannot_be_met_gives_a_warning(client):
 @pytest.mark.parametrize(
     ("url", "settings"), [("ftp://b.test", {}), ("b.test", {"dept": 1}), ("b.test", {"template": "x.py"})]
 )
-def test_one_mistake_adds_nothing(client, fleet, url, settings):
+def test_one_mistake_adds_nothing(client, app, url, settings):
     with pytest.raises(pilotfish.InputError):
         client.add("a.test", url, **settings)
-    assert list(list_targets(fleet)) == []
+    assert list(list_targets(app)) == []
 
 
 @pytest.mark.parametrize("blobs", ["page", "warc"])
-def test_reading_pages(client, fleet, blobs):
-    put_page(fleet, "http://a.test/", "<h1>Kettle</h1>", fields={"price": 2.5}, blobs=blobs)
-    put_page(fleet, "http://a.test/old", "x", at=NOON - 1)
-    put_page(fleet, "http://a.test/gone", status="failed")
+def test_reading_pages(client, app, blobs):
+    put_page(app, "http://a.test/", "<h1>Kettle</h1>", fields={"price": 2.5}, blobs=blobs)
+    put_page(app, "http://a.test/old", "x", at=NOON - 1)
+    put_page(app, "http://a.test/gone", status="failed")
     noon = datetime.fromtimestamp(NOON, UTC)
     (page,) = client.pages(status="visited", since=noon)
     assert (page.url, page.fields, page.changed_at) == ("http://a.test/", {"price": 2.5}, noon)

@@ -40,27 +40,27 @@ def test_the_model_mirrors_the_app_and_its_deployment():
     assert f"instanceMemoryMB int = {Job.memory_mb}\n" in bicep
 
 
-def test_an_idle_month_has_the_calls_of_real_ticks(fleet, connection_string):
+def test_an_idle_month_has_the_calls_of_real_ticks(app, connection_string):
     whole_pages(connection_string)
     for _ in range(3):
-        tick(fleet)
-        fleet.report_usage(now=True)
-    fleet.meter.drain()
-    tick(fleet)
-    calls = fleet.meter.drain()["calls.table"]
-    fleet.report_usage(now=True)
-    calls += fleet.meter.drain()["calls.table"]
+        tick(app)
+        app.report_usage(now=True)
+    app.meter.drain()
+    tick(app)
+    calls = app.meter.drain()["calls.table"]
+    app.report_usage(now=True)
+    calls += app.meter.drain()["calls.table"]
     assert estimate_job(Job()).usage["calls.table"] == 43_200 * calls
 
 
-def test_status_prices_the_usage_and_adds_the_polling_of_a_host_in_azure(fleet):
-    assert fleet_status(fleet)["cost"] == {"total": 0, "parts": {}, "prices_dated": cost.PRICES_DATED}
-    fleet.usage.add("main", {"gb_seconds": 1000, "runs": 1000}, 60)
-    fleet.registry.rows.write(heartbeat("main", 60, 180, time.time() + 10_000))
-    assert fleet_status(fleet)["cost"]["parts"] == {"compute": 0.026, "function runs": 0.0004}
-    fleet.storage.is_local = False  # only how it is described changes
+def test_status_prices_the_usage_and_adds_the_polling_of_a_host_in_azure(app):
+    assert fleet_status(app)["cost"] == {"total": 0, "parts": {}, "prices_dated": cost.PRICES_DATED}
+    app.usage.add("main", {"gb_seconds": 1000, "runs": 1000}, 60)
+    app.registry.rows.write(heartbeat("main", 60, 180, time.time() + 10_000))
+    assert fleet_status(app)["cost"]["parts"] == {"compute": 0.026, "function runs": 0.0004}
+    app.storage.is_local = False  # only how it is described changes
     polls = 10_000 * cost.QUEUE_TRIGGERS / cost.SCALER_POLL_SECONDS
-    assert fleet_status(fleet)["cost"]["parts"]["queue polling"] == pytest.approx(polls * 4e-7, rel=0.01)
+    assert fleet_status(app)["cost"]["parts"]["queue polling"] == pytest.approx(polls * 4e-7, rel=0.01)
 
 
 def test_an_idle_app_is_billed_a_second_a_tick():

@@ -42,29 +42,25 @@ def test_what_repeats_another_page_and_which_canonicals_are_not_believed(pages, 
 
 
 @on_both_stores
-def test_unique_gives_each_document_once(fleet, cli):
+def test_unique_gives_each_document_once(app, cli):
     def page(text, footer="", canonical=""):
         return f'<link rel="canonical" href="{canonical}"><main><p>{text}</p></main><footer>{footer}</footer>'
 
-    put_page(fleet, "http://a.test/", page("Welcome to the pottery"))
-    put_page(fleet, "http://a.test/index.html", page("Welcome to the pottery", "Another footer"))
-    put_page(fleet, "http://mirror.test/", page("Welcome to the pottery"))
-    put_page(fleet, "http://a.test/mugs", page("red mug, blue mug and green mug"))
+    put_page(app, "http://a.test/", page("Welcome to the pottery"))
+    put_page(app, "http://a.test/index.html", page("Welcome to the pottery", "Another footer"))
+    put_page(app, "http://mirror.test/", page("Welcome to the pottery"))
+    put_page(app, "http://a.test/mugs", page("red mug, blue mug and green mug"))
     for colour in ("red", "blue"):
-        put_page(fleet, f"http://a.test/mugs?colour={colour}", page(f"{colour} mug", canonical="/mugs"))
-    put_page(fleet, "http://a.test/map.xml", "<urlset><url><loc>/</loc></url></urlset>", kind="text/xml")
-    put_page(
-        fleet, "http://a.test/feed", "<rss><channel><title>News</title></channel></rss>", kind="text/xml"
-    )
-    put_page(
-        fleet, "http://a.test/moved", page("Was here"), status="redirected", redirect_url="http://a.test/"
-    )
-    put_page(fleet, "http://a.test/gone", page("Was there"), status="failed", http_status=404)
+        put_page(app, f"http://a.test/mugs?colour={colour}", page(f"{colour} mug", canonical="/mugs"))
+    put_page(app, "http://a.test/map.xml", "<urlset><url><loc>/</loc></url></urlset>", kind="text/xml")
+    put_page(app, "http://a.test/feed", "<rss><channel><title>News</title></channel></rss>", kind="text/xml")
+    put_page(app, "http://a.test/moved", page("Was here"), status="redirected", redirect_url="http://a.test/")
+    put_page(app, "http://a.test/gone", page("Was there"), status="failed", http_status=404)
     for name in ("one", "two"):
-        put_page(fleet, f"http://a.test/{name}.png", b"\x89PNG\0" + name.encode(), kind="image/png")
+        put_page(app, f"http://a.test/{name}.png", b"\x89PNG\0" + name.encode(), kind="image/png")
 
     assert {
-        each["url"]: each["duplicate_of"] for each in records(fleet, text=True) if each["duplicate_of"]
+        each["url"]: each["duplicate_of"] for each in records(app, text=True) if each["duplicate_of"]
     } == {
         "http://a.test/index.html": "http://a.test/",
         "http://mirror.test/": "http://a.test/",

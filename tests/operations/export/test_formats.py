@@ -28,10 +28,10 @@ def parquet_of(data, tmp_path):
     return duckdb.read_parquet(str(tmp_path / "pages.parquet"))
 
 
-def test_csv_is_as_excel_wants_it(fleet):
-    put_page(fleet, "http://a.test/", "<p>one<p>two", title='Café, "the"')
-    put_page(fleet, "http://b.test/", "x", fields={"change": -2.5, "sizes": ["S", "é"]})
-    data = exported(fleet, "csv", text=True)
+def test_csv_is_as_excel_wants_it(app):
+    put_page(app, "http://a.test/", "<p>one<p>two", title='Café, "the"')
+    put_page(app, "http://b.test/", "x", fields={"change": -2.5, "sizes": ["S", "é"]})
+    data = exported(app, "csv", text=True)
     assert data.startswith(b"\xef\xbb\xbfurl,") and data.count(b"\xef\xbb\xbf") == 1
     assert data.count(b"\r\n") == 3
     first, second = csv_rows(data)
@@ -59,12 +59,12 @@ def test_fields_beyond_the_column_limit_stay_in_the_json():
 
 
 @on_both_stores
-def test_duckdb_reads_typed_columns(fleet, tmp_path):
+def test_duckdb_reads_typed_columns(app, tmp_path):
     first = {"price": 20, "stock": 3, "sale": True, "sku": 7, "sizes": ["S"], "huge": 2**63}
-    put_page(fleet, "http://a.test/", "<h1>A</h1>", fields=first)
-    put_page(fleet, "http://b.test/", "B", fields={"price": 17.5, "sku": "B-7", "stock": None}, blobs="warc")
-    put_page(fleet, "http://c.test/", status="failed", http_status=None)
-    pages = parquet_of(exported(fleet, "parquet", markdown=True), tmp_path)
+    put_page(app, "http://a.test/", "<h1>A</h1>", fields=first)
+    put_page(app, "http://b.test/", "B", fields={"price": 17.5, "sku": "B-7", "stock": None}, blobs="warc")
+    put_page(app, "http://c.test/", status="failed", http_status=None)
+    pages = parquet_of(exported(app, "parquet", markdown=True), tmp_path)
     types = dict(zip(pages.columns, map(str, pages.types), strict=True))
     assert [types[f"field_{name}"] for name in first] == ["DOUBLE", "BIGINT", "BOOLEAN", *["VARCHAR"] * 3]
     assert pages.select("http_status, epoch(changed_at), field_price, field_sku, markdown").fetchall() == [
@@ -83,11 +83,11 @@ def test_parquet_has_a_field_that_first_comes_in_a_late_row_group(tmp_path):
     assert totals.fetchall() == [(12_000, 1.5)]
 
 
-def test_empty_exports_are_valid(fleet, tmp_path):
-    assert exported(fleet, "jsonl") == b""
-    assert exported(fleet, "csv").endswith(b",noindex\r\n")
-    assert parquet_of(exported(fleet, "parquet"), tmp_path).select("url").fetchall() == []
-    assert [each.rec_type for each in ArchiveIterator(io.BytesIO(exported(fleet, "warc")))] == ["warcinfo"]
+def test_empty_exports_are_valid(app, tmp_path):
+    assert exported(app, "jsonl") == b""
+    assert exported(app, "csv").endswith(b",noindex\r\n")
+    assert parquet_of(exported(app, "parquet"), tmp_path).select("url").fetchall() == []
+    assert [each.rec_type for each in ArchiveIterator(io.BytesIO(exported(app, "warc")))] == ["warcinfo"]
 
 
 def responses(data):
@@ -106,16 +106,16 @@ def responses(data):
 
 
 @on_both_stores
-def test_warcio_reads_both_blob_forms(fleet):
+def test_warcio_reads_both_blob_forms(app):
     binary = b"\0\r\n\r\n\xff"
-    put_page(fleet, "http://a.test/", "old", at=NOON - 60)
-    put_page(fleet, "http://a.test/", binary, kind="image/png", http_status=304)
-    put_page(fleet, "http://b.test/", binary, blobs="warc")
-    put_page(fleet, "http://c.test/", status="failed")
+    put_page(app, "http://a.test/", "old", at=NOON - 60)
+    put_page(app, "http://a.test/", binary, kind="image/png", http_status=304)
+    put_page(app, "http://b.test/", binary, blobs="warc")
+    put_page(app, "http://c.test/", status="failed")
     latest = [
         ("http://a.test/", "2026-03-01T12:00:00Z", "200", "image/png", None, binary),
         ("http://b.test/", "2026-03-01T12:00:00Z", "200", "text/html", "shop", binary),
     ]
-    assert responses(exported(fleet, "warc")) == latest
+    assert responses(exported(app, "warc")) == latest
     old = ("http://a.test/", "2026-03-01T11:59:00Z", "200", "text/html", None, b"old")
-    assert responses(exported(fleet, "warc", history=True)) == [old, *latest]
+    assert responses(exported(app, "warc", history=True)) == [old, *latest]

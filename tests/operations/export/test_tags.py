@@ -13,13 +13,13 @@ from tests.support.web import Reply
 
 
 def test_a_tag_selects_what_its_targets_have_reached(rig, web):
-    client, a = Client(rig.fleet), lambda path: web.url("a", path)
+    client, a = Client(rig.app), lambda path: web.url("a", path)
     web.route("a", "*", "<li>one")
     web.route("a", "/docs", links("/deep"))
     web.route("a", "/blog", links("/post"))
     web.route("a", "/moved", Reply(status=302, headers={"Location": web.url("b")}))
     web.route("b", "/", "<p>there")
-    rig.fleet.templates.save(
+    rig.app.templates.save(
         "rows", b'[items]\ncss = "li"\nkey = "word"\n[items.fields]\nword = { regex = "(.+)" }'
     )
     listing = {"every": timedelta(days=300), "template": "rows"}
@@ -35,7 +35,7 @@ def test_a_tag_selects_what_its_targets_have_reached(rig, web):
 
     found = {page.url for page in client.pages(tag="x")}
     assert found == {*map(a, ("/docs", "/deep", "/moved", "/list")), web.url("b")}
-    export_items(rig.fleet, Selection(tags=["x"]), "jsonl", output := io.BytesIO())
+    export_items(rig.app, Selection(tags=["x"]), "jsonl", output := io.BytesIO())
     assert [json.loads(line)["url"] for line in output.getvalue().splitlines()] == [a("/list")]
     assert client.check(tag="x") == len(list(client.targets(tag="x"))) == 3
     with pytest.raises(InputError, match='no target has the tag "y"'):

@@ -12,7 +12,7 @@ from pilotfish.entry.http.routes import MAX_BODY_BYTES
 from pilotfish.operations.importers.plan import plan_file
 from pilotfish.operations.targets import list_targets
 from tests.entry.cli.running import Cli
-from tests.entry.http.hosting import HttpHost, fleet_on
+from tests.entry.http.hosting import HttpHost, app_on
 from tests.operations.importers.site import EDITS, HOST, RECORDED_ORIGIN, serve
 from tests.support.stores import configure, on_both_stores
 from tests.support.waiting import wait_until
@@ -50,7 +50,7 @@ def test_the_imports_alert_on_the_same_edits(idle_rig, web, tmp_path, monkeypatc
             told = len(web.hits())
             client.check(HOST)
             rig.wait_until_done()
-            wait_until(lambda: not rig.fleet.registry.control().channels)
+            wait_until(lambda: not rig.app.registry.control().channels)
             alerts = [json.loads(hit.body) for hit in web.hits()[told:] if hit.path.endswith("/hook")]
             paths = sorted(alert["url"].split(f":{web.port}")[1].partition("#")[0] for alert in alerts)
             expected = [
@@ -83,8 +83,8 @@ def test_what_no_edit_shows_is_carried_over(file):
 
 @on_both_stores
 def test_the_command_and_the_routes(storage, tmp_path):
-    fleet = fleet_on(storage)
-    with Cli(tmp_path, storage) as cli, HttpHost(fleet) as host:
+    app = app_on(storage)
+    with Cli(tmp_path, storage) as cli, HttpHost(app) as host:
         shown = cli("import", YAML, "--dry-run", "--every", "5m").stdout
         assert "Would import 15 targets from urlwatch: 2 paused, " in shown
         assert '"Disk": it is a shell job' in shown and "max_tries is not carried over" in shown
@@ -96,11 +96,11 @@ def test_the_command_and_the_routes(storage, tmp_path):
         preview = host.call("POST", "import/preview", data=large.getvalue())
         assert (preview.status_code, preview.json()) == (200, plan_file(ZIP).report())
         assert host.call("POST", "import", data=large.getvalue()[:-100]).status_code == 400
-        assert not list(fleet.registry.domains())
+        assert not list(app.registry.domains())
 
         assert host.call("POST", "import?tag=moved", data=large.getvalue()).status_code == 202
-        targets = list(list_targets(fleet))
+        targets = list(list_targets(app))
         assert len(targets) == 22 and all("moved" in each["tags"] for each in targets)
         assert [each["url"] for each in targets if each["paused"]] == [f"{RECORDED_ORIGIN}/paused"]
         assert "Imported 22 targets" in cli("import", ZIP).stdout
-        assert len(list(list_targets(fleet))) == 22
+        assert len(list(list_targets(app))) == 22

@@ -7,7 +7,7 @@ import pytest
 from pilotfish.storage.errors import Unavailable
 from pilotfish.storage.fence import Evicted
 from pilotfish.storage.tables import Write
-from tests.storage.conftest import first, fleet_on, is_write
+from tests.storage.conftest import app_on, first, is_write
 from tests.storage.contract.test_fence import pages, take_over
 from tests.support.fault_proxy import Drop, Fail, Hold, LoseReply, Repeat
 from tests.support.waiting import wait_until
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("short_retries")
 
 @pytest.fixture
 def rows(faults):
-    rows = fleet_on(faults.connection).store.shared("test")
+    rows = app_on(faults.connection).store.shared("test")
     rows.create_table()
     return rows
 

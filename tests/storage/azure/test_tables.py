@@ -4,7 +4,7 @@ import pytest
 
 from pilotfish.storage.errors import Unavailable
 from pilotfish.storage.tables import Write
-from tests.storage.conftest import first, fleet_on, is_write
+from tests.storage.conftest import app_on, first, is_write
 from tests.storage.contract.test_tables import add_one, keys
 from tests.support.fault_proxy import Drop, EmptyPage, Fail, LoseReply
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("short_retries")
 
 @pytest.fixture
 def rows(faults):
-    return fleet_on(faults.connection).store.shared("test")
+    return app_on(faults.connection).store.shared("test")
 
 
 def test_large_rows_are_split_over_transactions_under_4_mib(rows, faults):

@@ -5,13 +5,13 @@ from collections import Counter
 
 import pytest
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.runtime.errors import InputError, NotFoundError
 from pilotfish.runtime.meter import Meter
 from pilotfish.runtime.settings import Settings
 from pilotfish.storage.records.event_log import KEEP_EVENTS_SECONDS
 from tests.notify.conftest import alert
-from tests.storage.conftest import fleet_on
+from tests.storage.conftest import app_on
 from tests.support.fault_proxy import Fail
 from tests.support.stores import location_of
 
@@ -55,21 +55,21 @@ def test_overlapping_runs_are_billed_once_and_for_at_least_a_second():
 
 
 def test_usage_counts_the_calls_that_storage_saw_and_survives_an_outage(faults, short_retries):
-    fleet = fleet_on(faults.connection)
-    fleet.inboxes.post({"a.test": [{}]})
-    fleet.meter.add_all({"requests": 3, "pages": 2, "failures": 1})
+    app = app_on(faults.connection)
+    app.inboxes.post({"a.test": [{}]})
+    app.meter.add_all({"requests": 3, "pages": 2, "failures": 1})
     faults.rule = lambda call: Fail(503)
-    fleet.report_usage(now=True)
+    app.report_usage(now=True)
     faults.rule = None
     seen = Counter(f"calls.{call.service}" for call in faults.log)
-    fleet.report_usage(now=True)
-    usage = fleet.usage.read()
+    app.report_usage(now=True)
+    usage = app.usage.read()
     assert {name: usage["totals"][name] for name in seen} == seen
     assert [(point["pages"], point["errors"]) for point in usage["series"]] == [(2, 1)]
 
 
 def test_events_come_newest_first_once_each_and_expire(storage):
-    events, now = fleet_on(storage).events, time.time()
+    events, now = app_on(storage).events, time.time()
     alerts = [alert(0, at=now - KEEP_EVENTS_SECONDS - 60), alert(1, at=now - 5), alert(2, at=now)]
     events.record(alerts)
     events.record(alerts[1:])
@@ -77,7 +77,7 @@ def test_events_come_newest_first_once_each_and_expire(storage):
 
 
 def test_any_rejected_message_is_kept_and_listed_without_its_body(storage):
-    rejects = fleet_on(storage).rejects
+    rejects = app_on(storage).rejects
     rejects.keep("targets", "a/b", 1_700_000_000.0, b"\xff\x00" + "🐟".encode() * 16_000, "not JSON")
     assert rejects.recent(5) == [
         {"queue": "targets", "id": "a/b", "at": 1_700_000_000.0, "reason": "not JSON"}
@@ -85,7 +85,7 @@ def test_any_rejected_message_is_kept_and_listed_without_its_body(storage):
 
 
 def test_a_stored_template_reaches_other_processes_until_removed(storage):
-    mine, theirs = fleet_on(storage).templates, fleet_on(storage).templates
+    mine, theirs = app_on(storage).templates, app_on(storage).templates
     mine.save("shop", TEMPLATE)
     before = theirs.for_page(None, "https://shop.test/kettle").fingerprint
     assert theirs.for_page(None, "https://other.test/") is None
@@ -98,7 +98,7 @@ def test_a_stored_template_reaches_other_processes_until_removed(storage):
 
 
 def test_an_unreadable_template_stops_no_other_and_can_be_removed(storage):
-    library = fleet_on(storage).templates
+    library = app_on(storage).templates
     library.save("shop", TEMPLATE)
     library.save("odd", b"from_a_later_version = true")
     assert library.for_page(None, "https://shop.test/kettle").name == "shop"
@@ -113,7 +113,7 @@ def test_a_name_reaches_no_python_file_outside_the_templates_folder(storage, tmp
     (tmp_path / "templates").mkdir()
     for path in (tmp_path / "outside.py", tmp_path / "templates" / "inside.py"):
         path.write_text("def extract(page):\n    return {}\n")
-    library = Fleet(location_of(storage), {}, app_folder=tmp_path).templates
+    library = AppContext(location_of(storage), {}, app_folder=tmp_path).templates
     assert library.named("inside").name == "inside"
     for name in ("../outside", str(tmp_path / "outside"), str(tmp_path / "outside.py")):
         with pytest.raises(InputError):

@@ -7,15 +7,15 @@ import pytest
 from azure.data.tables import TableServiceClient
 from warcio.archiveiterator import ArchiveIterator
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.errors import Missing
 from pilotfish.storage.names import blob_name, place_for, warc_name
 from pilotfish.storage.records import warc
-from pilotfish.storage.records.pages import PageRow, Stamp, Version
+from pilotfish.storage.records.pages import CrawlVisit, PageRow, Version
 from pilotfish.storage.tables import Write
-from tests.storage.conftest import first, fleet_on
+from tests.storage.conftest import app_on, first
 from tests.support.azurite import finish_deleting
 from tests.support.fault_proxy import FaultProxy, LoseReply
 
@@ -23,19 +23,19 @@ DOMAINS = ["a-b.com", "ab.com", "9gag.com", "127.0.0.1", "[::1]", ".".join(["x" 
 
 
 @pytest.fixture(params=["domain", "single", "accounts"])
-def fleet(request, emulator, faults):
+def app(request, emulator, faults):
     if request.param != "accounts":
-        yield fleet_on(faults.connection, layout=request.param)
+        yield app_on(faults.connection, layout=request.param)
         return
     with FaultProxy(emulator.fresh_connection()) as second:
         second.log, second.rule = faults.log, lambda call: faults.rule and faults.rule(call)
         environ = {"PILOTFISH_ACCOUNTS": "Second", "Second": second.connection}
-        yield Fleet(Connection.from_string(faults.connection), environ)
+        yield AppContext(Connection.from_string(faults.connection), environ)
 
 
-def added(fleet, domain):
-    fleet.inboxes.post({domain: [{}]})
-    return fleet.domain_store(domain)
+def added(app, domain):
+    app.inboxes.post({domain: [{}]})
+    return app.domain_store(domain)
 
 
 def put(store, *pages):
@@ -52,8 +52,8 @@ def tables_in(connection_string):
     }
 
 
-def test_a_page_row_comes_back_whole(fleet):
-    store = added(fleet, "a.test")
+def test_a_page_row_comes_back_whole(app):
+    store = added(app, "a.test")
     fields = {"price": 1.5, "a-b": "é", "a_b": [1], "big": 2**70, "none": None}
     versions = [
         Version(1_700_000_000.0, "old", "text/html", 5, "a.html", number=3, diff="+ é"),
@@ -81,7 +81,7 @@ def test_a_page_row_comes_back_whole(fleet):
         etag='W/"x"',
         noindex=True,
         entries=["e1", "e2"],
-        stamps={"3": Stamp("target", 1, 2, "v", True)},
+        crawl_visits={"3": CrawlVisit("target", 1, 2, "v", True)},
         versions=versions,
         last_number=8,
         missed={"channel": (3, {})},
@@ -90,16 +90,16 @@ def test_a_page_row_comes_back_whole(fleet):
     assert store.page(written.key) == replace(written, title="🐟" * 1000, reason="lone ? half")
 
 
-def test_the_page_range_holds_just_the_pages(fleet):
-    store = added(fleet, "a.test")
+def test_the_page_range_holds_just_the_pages(app):
+    store = added(app, "a.test")
     pages = [page(number) for number in range(101)]
     put(store, *pages, pages[-1], pages[-1])
     assert list(store.pages(size=40)) == pages
     assert list(store.pages(after=pages[98].key)) == pages[99:]
 
 
-def test_domains_keep_apart_and_one_can_be_destroyed(fleet):
-    stores = [added(fleet, domain) for domain in DOMAINS]
+def test_domains_keep_apart_and_one_can_be_destroyed(app):
+    stores = [added(app, domain) for domain in DOMAINS]
     for store in stores:
         put(store, page(1, title=store.domain))
         store.put_blob("body", store.domain.encode(), "text/plain")
@@ -112,14 +112,14 @@ def test_domains_keep_apart_and_one_can_be_destroyed(fleet):
     for store in kept:
         assert [found.title for found in store.pages()] == [store.domain]
         assert store.body(Version(0, "", "", 0, "body")) == store.domain.encode()
-    assert {store.place.account for store in stores} == {"", *fleet.settings.accounts}
+    assert {store.place.account for store in stores} == {"", *app.settings.accounts}
 
 
 @pytest.mark.parametrize(
     ("body", "content_type"), [(b"", "text/html"), (bytes(range(256)), "text/html; title=café\r\nX: y")]
 )
-def test_a_blob_comes_back_as_served(fleet, faults, body, content_type):
-    store = added(fleet, "a.test")
+def test_a_blob_comes_back_as_served(app, faults, body, content_type):
+    store = added(app, "a.test")
     version = Version(0, "", content_type, len(body), blob_name("/../it's/caf%C3%A9?x", content_type))
     faults.rule = first(LoseReply())
     store.put_blob(version.blob, body, content_type)
@@ -130,8 +130,8 @@ def test_a_blob_comes_back_as_served(fleet, faults, body, content_type):
         store.body(version)
 
 
-def test_a_warc_file_is_standard_and_one_range_read_returns_a_page(fleet, faults):
-    store = added(fleet, "a.test")
+def test_a_warc_file_is_standard_and_one_range_read_returns_a_page(app, faults):
+    store = added(app, "a.test")
     bodies = [b"<p>one</p>", b"", b"\r\n\r\nWARC/1.1\r\n\r\n" + bytes(range(256))]
     headers = {"content-type": "text/html", "content-encoding": "br", "set-cookie": "s=1", "x": "🐟\r\n\r\ny"}
     data, versions, name = warc.info_record(), [], warc_name()
@@ -155,17 +155,17 @@ def test_a_warc_file_is_standard_and_one_range_read_returns_a_page(fleet, faults
 
 
 @pytest.mark.parametrize("finished", [False, True])
-def test_a_domain_can_be_added_again_while_azure_still_deletes_it(fleet, finished):
-    old = added(fleet, "a.test")
+def test_a_domain_can_be_added_again_while_azure_still_deletes_it(app, finished):
+    old = added(app, "a.test")
     put(old, page(1))
     for _ in range(2):  # a purge that was cut short is run again
         old.destroy()
-    fleet.registry.rows.delete_all([fleet.registry.domain("a.test").key])
+    app.registry.rows.delete_all([app.registry.domain("a.test").key])
     if finished:
         endpoint = old.account.connection.endpoints["table"]
         finish_deleting(f"TableEndpoint={endpoint}")
 
-    new = added(fleet, "a.test")
+    new = added(app, "a.test")
     put(new, page(2))
     new.put_blob("body", b"new", "text/plain")
     assert list(new.pages()) == [page(2)]
@@ -173,19 +173,21 @@ def test_a_domain_can_be_added_again_while_azure_still_deletes_it(fleet, finishe
 
 
 def test_the_single_layout_makes_one_table_for_pages(connection_string):
-    fleet_on(connection_string, layout="single").inboxes.post({domain: [{}] for domain in DOMAINS})
+    app_on(connection_string, layout="single").inboxes.post({domain: [{}] for domain in DOMAINS})
     assert tables_in(connection_string) == {"PilotfishFleet", "PilotfishPages"}
 
 
 def test_adding_an_account_or_changing_the_layout_strands_nothing(emulator, connection_string):
     main = Connection.from_string(connection_string)
     accounts = {"Second": emulator.fresh_connection(), "Third": emulator.fresh_connection()}
-    before = Fleet(main, {**accounts, "PILOTFISH_ACCOUNTS": "Second"})
+    before = AppContext(main, {**accounts, "PILOTFISH_ACCOUNTS": "Second"})
     for domain in DOMAINS:
         put(added(before, domain), page(1, title=domain))
     assert tables_in(accounts["Second"])
 
-    after = Fleet(main, {**accounts, "PILOTFISH_ACCOUNTS": "Second, Third", "PILOTFISH_LAYOUT": "single"})
+    after = AppContext(
+        main, {**accounts, "PILOTFISH_ACCOUNTS": "Second, Third", "PILOTFISH_LAYOUT": "single"}
+    )
     for domain in DOMAINS:
         assert [found.title for found in added(after, domain).pages()] == [domain]
     newcomers = (f"new{number}.test" for number in range(99))
@@ -197,4 +199,4 @@ def test_adding_an_account_or_changing_the_layout_strands_nothing(emulator, conn
 
     elsewhere = next(domain for domain in DOMAINS if before.domain_store(domain).place.account)
     with pytest.raises(PilotfishError, match="Second"):
-        Fleet(main, {}).domain_store(elsewhere)
+        AppContext(main, {}).domain_store(elsewhere)

@@ -9,7 +9,7 @@ import pytest
 from pilotfish.storage.names import Place
 from pilotfish.storage.records import warc
 from pilotfish.storage.records.alerts import ALERT
-from pilotfish.storage.records.pages import VERSION, PageRow, Stamp
+from pilotfish.storage.records.pages import VERSION, CrawlVisit, PageRow
 from pilotfish.storage.records.schema import Schema
 from pilotfish.storage.records.targets import CRAWL, DOMAIN_STATS, PACE, TARGET
 from pilotfish.storage.records.visit import Visit
@@ -55,7 +55,7 @@ def test_visits_and_page_stamps_ignore_a_later_versions_fields():
 
     row = Row(PageRow("00", "http://a.test/", "").to_write("a.test", Place("", "t", "p", "c")).values)
     row.key, row["Crawls"] = "00", json.dumps({"family": ["t", 1, 2, "", True, "later"]})
-    assert PageRow.from_row(row).stamps == {"family": Stamp("t", 1, 2, "", True)}
+    assert PageRow.from_row(row).crawl_visits == {"family": CrawlVisit("t", 1, 2, "", True)}
 
 
 def test_a_warc_record_keeps_a_headers_bytes_but_no_line_break():

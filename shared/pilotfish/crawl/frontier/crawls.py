@@ -12,7 +12,7 @@ from pilotfish.model.labels import LABELS
 from pilotfish.model.settings import SETTING_NAMES
 from pilotfish.monitor.schedule import learned, next_check
 from pilotfish.storage.records.registry import NEVER
-from pilotfish.storage.records.targets import Crawl, Target, Terms
+from pilotfish.storage.records.targets import Crawl, Target, TargetSpec
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.tables import new_token
 from pilotfish.urls.url import parse_url
@@ -54,7 +54,7 @@ class Crawls:
         self._state = state
         self._members: defaultdict[str, dict[str, Target]] = defaultdict(dict)
         self._by_rules = {crawl.rules: crawl for crawl in state.crawls.values()}
-        self._readers: dict[str, tuple[Terms, bool]] | None = None
+        self._readers: dict[str, tuple[TargetSpec, bool]] | None = None
         for target in state.targets.values():
             if target.crawl:
                 self._members[target.crawl][target.key] = target
@@ -62,15 +62,19 @@ class Crawls:
     def members(self, crawl: Crawl) -> Collection[Target]:
         return self._members[crawl.key].values()
 
-    def lead(self, crawl: Crawl) -> Target:
+    def first_target(self, crawl: Crawl) -> Target:
         """Any member speaks for all: they have the same rules, and are paused together."""
         return next(iter(self.members(crawl)))
 
-    def readers(self) -> dict[str, tuple[Terms, bool]]:
-        """By family, the crawls that watch or extract, and whether each is paused."""
+    def readers(self) -> dict[str, tuple[TargetSpec, bool]]:
+        """By generation, the crawls that watch or extract, and whether each is paused."""
         if self._readers is None:
-            leads = ((crawl.family, self.lead(crawl)) for crawl in self._state.crawls.values())
-            self._readers = {family: (lead.terms, lead.is_idle) for family, lead in leads if lead.terms.reads}
+            leads = ((crawl.generation, self.first_target(crawl)) for crawl in self._state.crawls.values())
+            self._readers = {
+                generation: (first_target.spec, first_target.is_idle)
+                for generation, first_target in leads
+                if first_target.spec.reads
+            }
         return self._readers
 
     def is_too_deep(self, visit: Visit) -> bool:
@@ -88,7 +92,7 @@ class Crawls:
             newcomers = [target for target in group if target.crawl != crawl.key]
             for target in newcomers:
                 self._join(crawl, target)
-            was_running, reach = crawl.running, (crawl.depth, crawl.max_pages, crawl.family)
+            was_running, reach = crawl.running, (crawl.depth, crawl.max_pages, crawl.generation)
             if self._take_rules(crawl, group[0], _digest(group[0], _LINK_RULES)):
                 self.restart(crawl, self.members(crawl), at)
             elif was_running or self._can_go_on(crawl):
@@ -100,7 +104,7 @@ class Crawls:
             else:
                 crawl.started_at = at
                 self._seed(crawl, newcomers)
-            if reach != (crawl.depth, crawl.max_pages, crawl.family):  # what it finds now is no news
+            if reach != (crawl.depth, crawl.max_pages, crawl.generation):  # what it finds now is no news
                 for target in self.members(crawl):
                     target.first_pass = target.first_pass and crawl.pass_number
                     self._state.targets.save(target)
@@ -117,7 +121,7 @@ class Crawls:
             if crawl.lost_member and crawl.running:  # what this pass has fetched is read from storage
                 self._forget_urls(crawl)
                 self._seed(crawl, members)
-            cross_domain.announce(self._state, crawl, self.lead(crawl))
+            cross_domain.announce(self._state, crawl, self.first_target(crawl))
 
     def adopt(self, target: Target, at: float) -> Crawl:
         """For a target at depth 0 whose template turns out to add URLs. Its own page has been fetched."""
@@ -125,25 +129,28 @@ class Crawls:
         crawl = self._crawl_for(_digest(target, _RULES), [target], at)
         self._join(crawl, target)
         self._take_rules(crawl, target, _digest(target, _LINK_RULES))
-        links.mark(self._state, crawl, Visit(target.terms.url, target.key))
+        links.note_seen(self._state, crawl, Visit(target.spec.url, target.key))
         if not crawl.running:
             crawl.started_at = at
         self.wake(crawl, owed=target.owed)
         self.tidy()
         return crawl
 
-    def host(self, guest: Target) -> None:
-        """Follow another domain's crawl, as its newest charter describes it."""
-        charter, crawl = guest.charter, self._state.crawls.get(guest.key)
+    def host(self, remote_crawl: Target) -> None:
+        """Follow another domain's crawl, as its newest cross-domain scope describes it."""
+        scope, crawl = remote_crawl.cross_domain_scope, self._state.crawls.get(remote_crawl.key)
         if crawl is None:
-            crawl = Crawl(guest.key, pass_number=charter["pass"], since=charter["pass"])
-            self._join(crawl, guest)
-        self._take_rules(crawl, guest, charter["family"])
-        if charter["pass"] > crawl.pass_number:
-            crawl.pass_number = crawl.since = charter["pass"]
+            crawl = Crawl(remote_crawl.key, pass_number=scope["pass"], since=scope["pass"])
+            self._join(crawl, remote_crawl)
+        self._take_rules(crawl, remote_crawl, scope["family"])
+        if scope["pass"] > crawl.pass_number:
+            crawl.pass_number = crawl.since = scope["pass"]
             crawl.sweep = ""
             links.restart_count(self._state, crawl)
-        crawl.started_at, guest.first_pass = charter["started_at"], charter["first_pass"]
+        crawl.started_at, remote_crawl.first_pass = (
+            scope["started_at"],
+            scope["first_pass"],
+        )
         self.wake(crawl, owed=True)
 
     def leave(self, target: Target) -> None:
@@ -171,9 +178,9 @@ class Crawls:
             targets = self.members(crawl)
         if len(targets) == len(self.members(crawl)):
             crawl.since = crawl.pass_number
-        crawl.sweep = "" if crawl.stamped else None
+        crawl.sweep = "" if crawl.visited_rows else None
         # A crawl that reaches other domains never hears again of the links that they have to it.
-        if not self.lead(crawl).settings.is_watched or crawl.charter:
+        if not self.first_target(crawl).settings.is_watched or crawl.cross_domain_scope:
             self._state.linked.forget(crawl)
         elif crawl.since == crawl.pass_number:
             self._state.linked.begin_pass(crawl)
@@ -181,7 +188,7 @@ class Crawls:
             target.since, target.again = crawl.pass_number, False
         self._seed(crawl, targets)
         self.wake(crawl, owed=False)
-        cross_domain.announce(self._state, crawl, self.lead(crawl))
+        cross_domain.announce(self._state, crawl, self.first_target(crawl))
 
     def finish(self, crawl: Crawl, now: float) -> None:
         owed, members = crawl.owed, self.members(crawl)
@@ -190,10 +197,14 @@ class Crawls:
         changed = crawl.pass_number > 1 and any(map(crawl.changes.get, ("added", "changed", "gone")))
         crawl.changes = {}
         crawl.capped = bool(links.open_lanes(self._state, crawl))
-        lead = self.lead(crawl)
+        first_target = self.first_target(crawl)
         failures = min(target.failures for target in members)
-        crawl.rhythm = learned(lead.settings, crawl.rhythm, now, changed=changed)
-        due = next_check(lead.settings, now, failures, crawl.rhythm) if lead.role != "guest" else None
+        crawl.rhythm = learned(first_target.settings, crawl.rhythm, now, changed=changed)
+        due = (
+            next_check(first_target.settings, now, failures, crawl.rhythm)
+            if first_target.role != "guest"
+            else None
+        )
         crawl.due = due or NEVER
         self._state.crawls.save(crawl)
         if again := [target for target in members if target.again]:
@@ -217,11 +228,11 @@ class Crawls:
     def offer(self, crawl: Crawl, visit: Visit) -> None:
         self._state.linked.note(crawl, [visit.url.key])
         if links.is_new(self._state, crawl, visit.url, visit.depth):
-            links.mark(self._state, crawl, visit)
+            links.note_seen(self._state, crawl, visit)
             if visit.url.domain == self._state.domain or links.is_too_deep(crawl, visit.depth):
                 links.enqueue(self._state, crawl, visit)
             else:
-                cross_domain.send_abroad(self._state, crawl, self.lead(crawl), visit)
+                cross_domain.send_abroad(self._state, crawl, self.first_target(crawl), visit)
 
     def _crawl_for(self, rules: str, group: Sequence[Target], at: float) -> Crawl:
         crawls = self._state.crawls
@@ -244,7 +255,7 @@ class Crawls:
 
     def _take_rules(self, crawl: Crawl, target: Target, link_rules: str) -> bool:
         """True if what the crawl has found so far no longer holds."""
-        depth, is_first = target.settings.depth, not crawl.family
+        depth, is_first = target.settings.depth, not crawl.generation
         shallower = depth is not None and (crawl.depth is None or depth < crawl.depth)
         outdated = not is_first and (shallower or link_rules != crawl.link_rules)
         if is_first or outdated:
@@ -262,14 +273,14 @@ class Crawls:
         links.restart_count(state, crawl, knows_urls=False)
         state.linked.forget(crawl)
         state.pending[:] = [visit for visit in state.pending if visit.crawl != crawl.key]
-        crawl.family, crawl.sweep, crawl.lost_member = new_token()[:8], None, False
-        crawl.pages = crawl.stamped = crawl.sitemaps = crawl.deepest_mark = 0
+        crawl.generation, crawl.sweep, crawl.lost_member = new_token()[:8], None, False
+        crawl.pages = crawl.visited_rows = crawl.sitemaps = crawl.deepest_seen = 0
 
     def _seed(self, crawl: Crawl, targets: Iterable[Target]) -> None:
         for target in targets:
             seed = replace(seed_of(target), crawl=crawl.key)
             self._state.linked.note(crawl, [seed.url.key])
-            links.mark(self._state, crawl, seed)
+            links.note_seen(self._state, crawl, seed)
             links.enqueue(self._state, crawl, seed)
             if isinstance(sitemap := target.settings.sitemap, str):
                 url = parse_url(sitemap, target.url)
@@ -279,4 +290,4 @@ class Crawls:
 
 
 def seed_of(target: Target) -> Visit:
-    return Visit(target.terms.url, target.key, father=target.father, kind="seed", via=tuple(target.via))
+    return Visit(target.spec.url, target.key, father=target.father, kind="seed", via=tuple(target.via))

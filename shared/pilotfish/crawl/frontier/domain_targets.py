@@ -20,7 +20,7 @@ from pilotfish.storage.records.packed import with_prefix
 from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.registry import NEVER
 from pilotfish.storage.records.targets import Target
-from pilotfish.storage.records.visit import SOLO, Visit
+from pilotfish.storage.records.visit import SINGLE_PAGE, Visit
 from pilotfish.storage.tables import Row
 from pilotfish.storage.values import unpack
 
@@ -82,8 +82,8 @@ class DomainTargets:
         crawls = self._state.crawls
         paces = [
             (pace, bare)
-            for (bare, guest), pace in self._paces.items()
-            if not guest or (guest in crawls and crawls[guest].running)
+            for (bare, remote_crawl), pace in self._paces.items()
+            if not remote_crawl or (remote_crawl in crawls and crawls[remote_crawl].running)
         ]
         stated = [pace for pace, bare in paces if not bare] or [_USUAL_PACE]
         if len(stated) == 1:
@@ -93,18 +93,18 @@ class DomainTargets:
     def target_for(self, visit: Visit) -> Target | None:
         """None if it has been removed, or has left the visit's crawl."""
         target = self._state.targets.get(visit.target)
-        return target if target and visit.crawl in (SOLO, target.crawl) else None
+        return target if target and visit.crawl in (SINGLE_PAGE, target.crawl) else None
 
     def readers_of(self, page: str) -> list[Target]:
         """The targets that watch just this page, or extract from it."""
         return [target for target in self._readers.get(page, {}).values() if target.page == page]
 
     def owners_of(self, row: PageRow) -> list[Target]:
-        """The targets that have reached the page. The first is the one whose reading of it counts."""
+        """The targets that have reached the page. The first one's comparison rules apply."""
         targets = self._state.targets
-        keys = [*(stamp.target for _, stamp in sorted(row.stamps.items())), row.key]
+        keys = [*(crawl_visit.target for _, crawl_visit in sorted(row.crawl_visits.items())), row.key]
         candidates = [*self.readers_of(row.key), *(targets[key] for key in keys if key in targets)]
-        return sorted(candidates, key=lambda each: (not each.terms.compares, not each.terms.reads))
+        return sorted(candidates, key=lambda each: (not each.spec.compares, not each.spec.reads))
 
     def owner_of(self, row: PageRow) -> Target | None:
         return next(iter(self.owners_of(row)), None)
@@ -131,14 +131,14 @@ class DomainTargets:
         if target.page != page:
             target.page = page
             self._state.targets.save(target)
-        if not target.crawl and target.terms.reads:
+        if not target.crawl and target.spec.reads:
             self._readers[page][target.key] = target
 
     def schedule(self, target: Target, due: float) -> None:
         target.due = due
         self._state.targets.save(target)
         if due < NEVER:
-            heapq.heappush(self._due[target.is_scheduled(SOLO)], (due, target.key))
+            heapq.heappush(self._due[target.is_scheduled(SINGLE_PAGE)], (due, target.key))
 
     def next_due(self, *, watched: bool) -> Target | None:
         """The target whose visit outside any crawl comes first."""
@@ -161,7 +161,7 @@ class DomainTargets:
         """True if anything is asked for."""
         state, is_asked = self._state, False
         under_way = {
-            visit.target for visit in (*state.pending, *state.active.values()) if visit.crawl == SOLO
+            visit.target for visit in (*state.pending, *state.active.values()) if visit.crawl == SINGLE_PAGE
         }
         crawling: dict[str, Target] = {}
         for command in adds:
@@ -206,7 +206,7 @@ class DomainTargets:
         if target is None:
             target = Target(command["key"], command["url"], command["original"], given, command["at"], role)
             target.via, target.father = command.get("via", []), command.get("father", "")
-            target.page = target.terms.url.key
+            target.page = target.spec.url.key
         elif role != "page":
             given = edited({} if role == "moved" else target.given, given)
             changed = (
@@ -248,7 +248,7 @@ class DomainTargets:
             was_paused, target.paused = (
                 target.paused,
                 verb != "resume",
-            )  # a removed guest may be invited again
+            )  # a removed remote crawl may come back
             state.targets.save(target)
             if verb == "remove":
                 self._remove(target)
@@ -256,7 +256,7 @@ class DomainTargets:
                 was_paused
                 and verb == "resume"
                 and target.follows_links
-                and not (target.crawl or target.charter)
+                and not (target.crawl or target.cross_domain_scope)
             ):
                 rejoining.append(target)
         self.crawls.add(rejoining, now)
@@ -277,32 +277,34 @@ class DomainTargets:
     def _remove(self, target: Target) -> None:
         self.crawls.leave(target)
         if target.role == "guest":  # it stays, to turn away links that are still on their way
-            target.charter = {**target.charter, "removed": True}
+            target.cross_domain_scope = {**target.cross_domain_scope, "removed": True}
             self._state.targets.save(target)
         else:
             self._state.targets.discard(target)
 
     def _take_links(self, command: Command) -> bool:
-        """True if a guest has come or changed."""
-        state, charter = self._state, command["charter"]
-        key, guest = charter["key"], state.targets.get(charter["key"])
-        is_news = charter["home"] != state.domain and (
-            guest is None or guest.charter["revision"] < charter["revision"]
+        """True if a remote crawl has come or changed."""
+        state, scope = self._state, command["charter"]
+        key, remote_crawl = scope["key"], state.targets.get(scope["key"])
+        is_news = scope["home"] != state.domain and (
+            remote_crawl is None or remote_crawl.cross_domain_scope["revision"] < scope["revision"]
         )
         if is_news:
-            guest = guest or Target(key, charter["url"], "", {}, 0)
-            guest.charter = charter
-            guest.change(charter["given"], "guest")
-            state.targets.save(guest)
-            if charter["removed"]:
-                self._remove(guest)
+            remote_crawl = remote_crawl or Target(key, scope["url"], "", {}, 0)
+            remote_crawl.cross_domain_scope = scope
+            remote_crawl.change(scope["given"], "guest")
+            state.targets.save(remote_crawl)
+            if scope["removed"]:
+                self._remove(remote_crawl)
             else:
-                self.crawls.host(guest)
+                self.crawls.host(remote_crawl)
         crawl = state.crawls.get(key)
-        if crawl is not None and command["family"] == (guest.charter["family"] if guest else crawl.family):
-            lead = self.crawls.lead(crawl)
+        if crawl is not None and command["family"] == (
+            remote_crawl.cross_domain_scope["family"] if remote_crawl else crawl.generation
+        ):
+            first_target = self.crawls.first_target(crawl)
             for stored in command["visits"]:
-                self.crawls.offer(crawl, replace(Visit.load(stored), target=lead.key, crawl=key))
+                self.crawls.offer(crawl, replace(Visit.load(stored), target=first_target.key, crawl=key))
             self.crawls.wake(crawl, owed=True)
         return is_news
 
@@ -312,7 +314,7 @@ class DomainTargets:
         for target in sorted(
             (each for each in targets if each.due < NEVER), key=lambda each: (each.due, each.key)
         ):
-            self._due[target.is_scheduled(SOLO)].append((target.due, target.key))
+            self._due[target.is_scheduled(SINGLE_PAGE)].append((target.due, target.key))
         self._readers.clear()
         self._paces = {}
         self._state.robots.is_ignored = all(
@@ -327,7 +329,7 @@ class DomainTargets:
                 others = self._paces.get(group, own)
                 self._paces[group] = max(own[0], others[0]), min(own[1], others[1])
         if self._state.settings.local:
-            self.trusted_hosts = frozenset(target.terms.url.host for target in targets if target.trusted)
+            self.trusted_hosts = frozenset(target.spec.url.host for target in targets if target.trusted)
 
 
 def _only_relabels(add: Command, target: Target) -> bool:

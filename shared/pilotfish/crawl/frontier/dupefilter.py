@@ -1,4 +1,4 @@
-"""Which URLs a domain has met: an eight-byte mark each, packed thousands to a row."""
+"""Which URLs a domain has met: an eight-byte hash each, packed thousands to a row."""
 
 import hashlib
 import struct
@@ -11,33 +11,33 @@ from pilotfish.storage.records.packed import with_prefix
 from pilotfish.storage.tables import Row, Write
 from pilotfish.urls.url import Url
 
-HAS_ROW = "row"  # the family of the pages that have a row, which spares a lookup for all others
+HAS_ROW = "row"  # in place of a generation: the pages that have a row. It spares a lookup for all others
 
-_MARKS_PER_ROW = 4096
+_HASHES_PER_ROW = 4096
 _BUCKET_SHIFT = 58  # 64 buckets, so that an insertion moves little
 
 
 @lru_cache(maxsize=4096)
-def _salt(family: str, depth: int) -> int:
-    return int(hashlib.sha256(f"{family} {depth}".encode()).hexdigest()[:16], 16)
+def _salt(generation: str, depth: int) -> int:
+    return int(hashlib.sha256(f"{generation} {depth}".encode()).hexdigest()[:16], 16)
 
 
-class _Marks:
-    """Sorted arrays, by the marks' top bits. A set would take ten times the memory."""
+class _Hashes:
+    """Sorted arrays, by the hashes' top bits. A set would take ten times the memory."""
 
     def __init__(self, packed: Iterable[bytes]) -> None:
         self._buckets = [array("Q") for _ in range(2 ** (64 - _BUCKET_SHIFT))]
         for data in packed:
-            for mark in _unpacked(data):
-                self._buckets[mark >> _BUCKET_SHIFT].append(mark)
+            for url_hash in _unpacked(data):
+                self._buckets[url_hash >> _BUCKET_SHIFT].append(url_hash)
         self._buckets = [array("Q", sorted(bucket)) for bucket in self._buckets]
 
-    def __contains__(self, mark: int) -> bool:
-        bucket = self._buckets[mark >> _BUCKET_SHIFT]
-        return (at := bisect_left(bucket, mark)) < len(bucket) and bucket[at] == mark
+    def __contains__(self, url_hash: int) -> bool:
+        bucket = self._buckets[url_hash >> _BUCKET_SHIFT]
+        return (at := bisect_left(bucket, url_hash)) < len(bucket) and bucket[at] == url_hash
 
-    def add(self, mark: int) -> None:
-        insort(self._buckets[mark >> _BUCKET_SHIFT], mark)
+    def add(self, url_hash: int) -> None:
+        insort(self._buckets[url_hash >> _BUCKET_SHIFT], url_hash)
 
 
 def _unpacked(data: bytes) -> tuple[int, ...]:
@@ -55,37 +55,37 @@ class Dupefilter:
         self._changed = False
 
     @cached_property
-    def _marks(self) -> _Marks:
+    def _hashes(self) -> _Hashes:
         """Sorted on first use, which spares those who only read the domain's targets."""
         packed, self._packed = self._packed, []
-        return _Marks(packed)
+        return _Hashes(packed)
 
-    def has(self, key: str, family: str) -> bool:
-        return int(key[:16], 16) ^ _salt(family, 0) in self._marks
+    def has(self, key: str, generation: str) -> bool:
+        return int(key[:16], 16) ^ _salt(generation, 0) in self._hashes
 
-    def lacking(self, urls: Iterable[Url], family: str, within_depth: int = 0) -> list[Url]:
-        marks = self._marks
+    def lacking(self, urls: Iterable[Url], generation: str, within_depth: int = 0) -> list[Url]:
+        hashes = self._hashes
         for depth in range(within_depth + 1):
-            salt = _salt(family, depth)
-            urls = [url for url in urls if int(url.key[:16], 16) ^ salt not in marks]
+            salt = _salt(generation, depth)
+            urls = [url for url in urls if int(url.key[:16], 16) ^ salt not in hashes]
         return list(urls)
 
-    def add(self, key: str, family: str, depth: int = 0) -> None:
-        mark = int(key[:16], 16) ^ _salt(family, depth)
-        if mark not in self._marks:
-            self._marks.add(mark)
-            self._tail.append(mark)
+    def add(self, key: str, generation: str, depth: int = 0) -> None:
+        url_hash = int(key[:16], 16) ^ _salt(generation, depth)
+        if url_hash not in self._hashes:
+            self._hashes.add(url_hash)
+            self._tail.append(url_hash)
             self._changed = True
 
     def take_writes(self) -> list[Write]:
         writes = []
         while self._changed:
-            marks = self._tail[:_MARKS_PER_ROW]
-            data = struct.pack(f"<{len(marks)}Q", *marks)
+            hashes = self._tail[:_HASHES_PER_ROW]
+            data = struct.pack(f"<{len(hashes)}Q", *hashes)
             writes.append(Write("put", f"{self._prefix}{self._tail_row:08d}", {"Marks": data}))
             self.stored_keys.add(writes[-1].key)
-            if len(marks) == _MARKS_PER_ROW:
-                del self._tail[:_MARKS_PER_ROW]
+            if len(hashes) == _HASHES_PER_ROW:
+                del self._tail[:_HASHES_PER_ROW]
                 self._tail_row += 1
-            self._changed = len(marks) == _MARKS_PER_ROW and bool(self._tail)
+            self._changed = len(hashes) == _HASHES_PER_ROW and bool(self._tail)
         return writes

@@ -27,7 +27,7 @@ def report_check(
     elif (
         problem
         and not target.warned
-        and target.terms.compares
+        and target.spec.compares
         and (mismatch or target.failures >= WARN_AFTER_FAILURES)
     ):
         target.warned = True
@@ -45,7 +45,7 @@ def report_check(
 
 def _report_refusal(state: DomainState, domain_targets: DomainTargets, target: Target, now: float) -> None:
     """At once, since only its user can mend it. Each address hears of it once for all its targets."""
-    if target.warned or not target.terms.compares:
+    if target.warned or not target.spec.compares:
         return
     alike = [each for each in state.targets.values() if each.settings.login == target.settings.login]
     told = [each for each in alike if each.warned and not each.is_idle]
@@ -101,14 +101,16 @@ def report_broken_page(
 
 
 def report_pass(state: DomainState, domain_targets: DomainTargets, crawl: Crawl, now: float) -> None:
-    lead, changes = domain_targets.crawls.lead(crawl), crawl.changes
+    first_target, changes = domain_targets.crawls.first_target(crawl), crawl.changes
     members = [*domain_targets.crawls.members(crawl)]
-    url = lead.url if lead.role != "guest" else state.domain
+    url = first_target.url if first_target.role != "guest" else state.domain
     if crawl.warned and changes.get("read") and not changes.get("broken"):
         crawl.warned = False
         _tell(domain_targets, members, "target_recovered", url, "Its pages can be read again.", now)
     if crawl.owed and changes.get("futile") and not changes.get("testable"):
-        message = f"No page of the crawl has all that its conditions test: {'; '.join(lead.settings.when)}"
+        message = (
+            f"No page of the crawl has all that its conditions test: {'; '.join(first_target.settings.when)}"
+        )
         _tell(domain_targets, members, "target_failing", url, message, now)
     if changes.get("scheduled"):  # for a pass that was asked for, that was done at its start
         domain_targets.expect_end((each for each in members if not each.moved_to), now)

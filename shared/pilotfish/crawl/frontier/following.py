@@ -26,11 +26,11 @@ def follow_links(
     shapes, depth = state.shapes, visit.depth + 1
     if not (new := links.new_among(state, crawl, urls, depth)) and view is None:
         return
-    look = f"{row.title} {row.current and row.current.size}"
-    if echoes := shapes.echoes(crawl.family, visit.url, visit.father, look, new):
+    signature = f"{row.title} {row.current and row.current.size}"
+    if echoes := shapes.echoes(crawl.generation, visit.url, visit.father, signature, new):
         links.count_skipped(state, crawl, "trap: one page at every path", len(echoes))
         new = [url for url in new if url not in echoes]
-    ranked = shapes.rank(crawl.family, visit.url, new, *(view or NO_VIEW))
+    ranked = shapes.rank(crawl.generation, visit.url, new, *(view or NO_VIEW))
     if visit.view_of:
         shapes.note_view(visit.view_of, ranked)
     for url, tier, view_of in ranked:

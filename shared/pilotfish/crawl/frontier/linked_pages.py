@@ -18,39 +18,41 @@ _PREFIX = "~linked-"
 
 class LinkedPages:
     def __init__(self, rows: Iterable[Row]) -> None:
-        self._tallies: defaultdict[str, dict[int, Dupefilter]] = defaultdict(dict)  # by family and first pass
+        self._tallies: defaultdict[str, dict[int, Dupefilter]] = defaultdict(
+            dict
+        )  # by generation and first pass
         self._spent: list[str] = []
         own = with_prefix(rows, _PREFIX)
-        for family, number in sorted({tuple(row.key.split("-")[1:3]) for row in own}):
-            self._tallies[family][int(number)] = Dupefilter(own, f"{_PREFIX}{family}-{number}-")
+        for generation, number in sorted({tuple(row.key.split("-")[1:3]) for row in own}):
+            self._tallies[generation][int(number)] = Dupefilter(own, f"{_PREFIX}{generation}-{number}-")
 
     def begin_pass(self, crawl: Crawl) -> None:
-        tallies, number = self._tallies[crawl.family], crawl.pass_number
+        tallies, number = self._tallies[crawl.generation], crawl.pass_number
         if not tallies or number >= max(tallies) + PASSES_PER_TALLY:
             self._drop(crawl, sorted(tallies)[:-1])
-            tallies[number] = Dupefilter((), f"{_PREFIX}{crawl.family}-{number}-")
+            tallies[number] = Dupefilter((), f"{_PREFIX}{crawl.generation}-{number}-")
 
     def tally_since(self, crawl: Crawl) -> int:
         """The first pass of the tally in progress, or 0 if there is none."""
-        return max(self._tallies.get(crawl.family, ()), default=0)
+        return max(self._tallies.get(crawl.generation, ()), default=0)
 
     def note(self, crawl: Crawl, keys: Iterable[str]) -> None:
-        if tallies := self._tallies.get(crawl.family):
+        if tallies := self._tallies.get(crawl.generation):
             latest = tallies[max(tallies)]
             for key in keys:
-                latest.add(key, crawl.family)
+                latest.add(key, crawl.generation)
 
     def is_linked(self, crawl: Crawl, key: str) -> bool:
         """True until a whole tally says otherwise."""
-        tallies = self._tallies.get(crawl.family, {})
-        return len(tallies) < 2 or any(tally.has(key, crawl.family) for tally in tallies.values())
+        tallies = self._tallies.get(crawl.generation, {})
+        return len(tallies) < 2 or any(tally.has(key, crawl.generation) for tally in tallies.values())
 
     def forget(self, crawl: Crawl) -> None:
-        self._drop(crawl, list(self._tallies.get(crawl.family, ())))
+        self._drop(crawl, list(self._tallies.get(crawl.generation, ())))
 
     def take_writes(self) -> list[Write]:
         spent, self._spent = self._spent, []
-        tallies = (tally for family in self._tallies.values() for tally in family.values())
+        tallies = (tally for generation in self._tallies.values() for tally in generation.values())
         return [
             *(Write("delete", key) for key in spent),
             *(w for tally in tallies for w in tally.take_writes()),
@@ -58,4 +60,4 @@ class LinkedPages:
 
     def _drop(self, crawl: Crawl, numbers: Iterable[int]) -> None:
         for number in numbers:
-            self._spent += self._tallies[crawl.family].pop(number).stored_keys
+            self._spent += self._tallies[crawl.generation].pop(number).stored_keys

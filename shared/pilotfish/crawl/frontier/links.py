@@ -20,14 +20,14 @@ def is_new(state: DomainState, crawl: Crawl, url: Url, depth: int) -> bool:
 
 def new_among(state: DomainState, crawl: Crawl, urls: Iterable[Url], depth: int) -> list[Url]:
     """Where depth is limited, a shorter way to a known page makes it new: its links may now be in reach."""
-    within = crawl.deepest_mark if crawl.depth is None else min(depth, crawl.deepest_mark)
-    return state.dupefilter.lacking(urls, crawl.family, within)
+    within = crawl.deepest_seen if crawl.depth is None else min(depth, crawl.deepest_seen)
+    return state.dupefilter.lacking(urls, crawl.generation, within)
 
 
-def mark(state: DomainState, crawl: Crawl, visit: Visit) -> None:
+def note_seen(state: DomainState, crawl: Crawl, visit: Visit) -> None:
     depth = 0 if crawl.depth is None else visit.depth
-    crawl.deepest_mark = max(crawl.deepest_mark, depth)
-    state.dupefilter.add(visit.url.key, crawl.family, depth)
+    crawl.deepest_seen = max(crawl.deepest_seen, depth)
+    state.dupefilter.add(visit.url.key, crawl.generation, depth)
 
 
 def is_too_deep(crawl: Crawl, depth: int) -> bool:

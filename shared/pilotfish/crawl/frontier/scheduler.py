@@ -12,14 +12,14 @@ from pilotfish.crawl.frontier.domain_state import DomainState
 from pilotfish.crawl.frontier.domain_targets import DomainTargets
 from pilotfish.crawl.frontier.lanes import SEEDS, TIER
 from pilotfish.model.requests import JSON, content_type_of
-from pilotfish.storage.records.pages import PAGES_END, PageRow, Stamp
+from pilotfish.storage.records.pages import PAGES_END, CrawlVisit, PageRow
 from pilotfish.storage.records.registry import NEVER
 from pilotfish.storage.records.targets import Crawl, Target
-from pilotfish.storage.records.visit import SOLO, Kind, Visit
+from pilotfish.storage.records.visit import SINGLE_PAGE, Kind, Visit
 from pilotfish.urls.url import InvalidUrl, Url, parse_address, parse_url
 
 _MAX_PENDING = 200  # for each crawl
-_CHECKS = "checks"  # in place of a crawl, for the solo visits that are on a schedule
+_CHECKS = "checks"  # in place of a crawl, for the single pages that are on a schedule
 
 _ROWS_AT_ONCE = 100
 
@@ -57,8 +57,8 @@ class Scheduler:
 
     def owes_work(self) -> bool:
         """Whether anything is left other than checks on a schedule."""
-        state, lead = self._state, self._domain_targets.crawls.lead
-        return any(crawl.owed and not lead(crawl).is_idle for crawl in state.crawls.values()) or any(
+        state, first_target = self._state, self._domain_targets.crawls.first_target
+        return any(crawl.owed and not first_target(crawl).is_idle for crawl in state.crawls.values()) or any(
             target.owed and not target.is_idle for target in state.targets.values()
         )
 
@@ -69,7 +69,7 @@ class Scheduler:
         while True:
             while looked_at < len(pending):
                 visit = pending[looked_at]
-                if (visit.crawl == SOLO) != checks:
+                if (visit.crawl == SINGLE_PAGE) != checks:
                     looked_at += 1
                 elif (target := self._domain_targets.target_for(visit)) is None or (
                     checks and target.is_idle
@@ -101,10 +101,10 @@ class Scheduler:
                 return False
         if not self._has_come(visit.not_before, now) or visit.key in state.active:
             return False
-        if visit.url.mark and self._waits_for_a_form(target):
+        if visit.url.fingerprint and self._waits_for_a_form(target):
             return False
         # A watched URL that redirects is compared with the stored row of where it led before.
-        is_check = visit.crawl == SOLO and visit.kind == "seed" and not visit.via
+        is_check = visit.crawl == SINGLE_PAGE and visit.kind == "seed" and not visit.via
         reads_items = visit.kind == "seed" and visit.target in state.unsaved_listings
         if visit.key in state.unsaved or reads_items or (is_check and target.page in state.unsaved):
             self.needs_checkpoint = True
@@ -121,7 +121,7 @@ class Scheduler:
     def _waits_for_a_form(self, target: Target) -> bool:
         """A site may keep one search a session, so each form is sent and its redirects followed in turn."""
         is_form = content_type_of(target.settings.body or "") != JSON
-        return is_form and any(visit.url.mark for visit in self._state.active.values())
+        return is_form and any(visit.url.fingerprint for visit in self._state.active.values())
 
     def _ask_origin(self, waiter: Visit, target: Target, *, is_probe: bool) -> None:
         """For its robots.txt, or whether it is up. One request serves all that wait."""
@@ -160,7 +160,7 @@ class Scheduler:
         # Apart, since targets that are fetched once may fill their share while they wait for an outage.
         firsts = (
             next_due(watched=kind == _CHECKS)
-            for kind in (_CHECKS, SOLO)
+            for kind in (_CHECKS, SINGLE_PAGE)
             if self._unfinished[kind] < _MAX_PENDING
         )
         target = next((each for each in firsts if each is not None and self._has_come(each.due, now)), None)
@@ -199,8 +199,12 @@ class Scheduler:
         state, crawls = self._state, self._domain_targets.crawls
         if not crawl.running and crawl.due == NEVER:
             return False
-        lead = crawls.lead(crawl)
-        if lead.is_idle or unfinished >= _MAX_PENDING or not self._has_come(self._stalled_until(lead), now):
+        first_target = crawls.first_target(crawl)
+        if (
+            first_target.is_idle
+            or unfinished >= _MAX_PENDING
+            or not self._has_come(self._stalled_until(first_target), now)
+        ):
             return False
         if not crawl.running:
             if not self._has_come(crawl.due, now):
@@ -226,7 +230,7 @@ class Scheduler:
             elif visit.url.domain == state.domain:
                 state.pending.append(visit)
             else:  # it was too deep when it was found
-                cross_domain.send_abroad(state, crawl, lead, visit)
+                cross_domain.send_abroad(state, crawl, first_target, visit)
             return True
         if not unfinished:
             failure_alerts.report_pass(state, self._domain_targets, crawl, now)
@@ -238,14 +242,16 @@ class Scheduler:
 def sweep_for_revisit(state: DomainState, crawl: Crawl) -> None:
     """It goes by rows and not by links, so it also reaches pages behind one that answers 304."""
     rows, crawl.sweep = _next_rows(state, crawl, crawl.sweep or "")
-    for row, stamp in _stamped(crawl, rows):
-        target = state.targets.get(stamp.target)
-        if stamp.pass_number >= max(crawl.since, target.since if target else 0):
+    for row, crawl_visit in _visited(crawl, rows):
+        target = state.targets.get(crawl_visit.target)
+        if crawl_visit.pass_number >= max(crawl.since, target.since if target else 0):
             continue
         if state.linked.is_linked(crawl, row.key):
-            _revisit(state, crawl, row, stamp)
-        elif stamp.counted and row.key not in state.active:  # it makes room under the cap for a new page
-            row.stamps[crawl.family] = stamp._replace(counted=False)
+            _revisit(state, crawl, row, crawl_visit)
+        elif (
+            crawl_visit.counted and row.key not in state.active
+        ):  # it makes room under the cap for a new page
+            row.crawl_visits[crawl.generation] = crawl_visit._replace(counted=False)
             crawl.pages -= 1
             state.put_page(row)
 
@@ -254,10 +260,14 @@ def sweep_for_retry(state: DomainState, crawl: Crawl) -> None:
     only = crawl.retry["only"]
     rows, after = _next_rows(state, crawl, crawl.retry["after"])
     crawl.retry = {} if after is None else {"only": only, "after": after}
-    for row, stamp in _stamped(crawl, rows):
-        is_seed = row.key == stamp.target  # those were queued with the command
-        if row.status == "failed" and not is_seed and (not only or row.key in only or stamp.target in only):
-            _revisit(state, crawl, row, stamp)
+    for row, crawl_visit in _visited(crawl, rows):
+        is_seed = row.key == crawl_visit.target  # those were queued with the command
+        if (
+            row.status == "failed"
+            and not is_seed
+            and (not only or row.key in only or crawl_visit.target in only)
+        ):
+            _revisit(state, crawl, row, crawl_visit)
 
 
 def read_ahead(state: DomainState) -> None:
@@ -273,12 +283,12 @@ def _next_rows(state: DomainState, crawl: Crawl, after: str) -> tuple[list[PageR
     return rows, rows[-1].key if len(rows) == _ROWS_AT_ONCE else None
 
 
-def _stamped(crawl: Crawl, rows: list[PageRow]) -> Iterator[tuple[PageRow, Stamp]]:
-    return ((row, row.stamps[crawl.family]) for row in rows if crawl.family in row.stamps)
+def _visited(crawl: Crawl, rows: list[PageRow]) -> Iterator[tuple[PageRow, CrawlVisit]]:
+    return ((row, row.crawl_visits[crawl.generation]) for row in rows if crawl.generation in row.crawl_visits)
 
 
-def _revisit(state: DomainState, crawl: Crawl, row: PageRow, stamp: Stamp) -> None:
-    visit = Visit(_url_of(row), stamp.target, crawl.key, row.father_url, stamp.depth)
+def _revisit(state: DomainState, crawl: Crawl, row: PageRow, crawl_visit: CrawlVisit) -> None:
+    visit = Visit(_url_of(row), crawl_visit.target, crawl.key, row.father_url, crawl_visit.depth)
     visit.kind = "sitemap" if row.is_sitemap else "link"
     state.pending.append(visit)
     _keep_for_its_visit(state, row)

@@ -33,7 +33,7 @@ _SEPARATOR = re.compile(r"[,|;+~]|%2C|%7C")
 class Ranked(NamedTuple):
     url: Url
     tier: int
-    view_of: int = 0  # the mark of the list that it seems to be one more filtered view of
+    view_of: int = 0  # the hash of the list that it seems to be one more filtered view of
 
 
 class _Parts(NamedTuple):
@@ -60,12 +60,12 @@ def _parts(url: Url) -> _Parts:
     return _Parts(path, [pair for pair in query.split("&") if pair], page, shape)
 
 
-def _mark(family: str, text: str) -> int:
-    return crc32(f"{family} {text}".encode(errors="replace"))
+def _hash(generation: str, text: str) -> int:
+    return crc32(f"{generation} {text}".encode(errors="replace"))
 
 
 class Shapes:
-    """One for a domain. `family` keeps its crawls apart."""
+    """One for a domain. `generation` keeps its crawls apart."""
 
     def __init__(self, rows: Iterable[Row]) -> None:
         row = next(iter(with_prefix(rows, _KEY)), Row())
@@ -75,29 +75,29 @@ class Shapes:
         self._changed = False
 
     def rank(
-        self, family: str, page: Url, links: Sequence[Url], canonical: str = "", words: Iterable[int] = ()
+        self, generation: str, page: Url, links: Sequence[Url], canonical: str = "", words: Iterable[int] = ()
     ) -> list[Ranked]:
         """`canonical` is the path of the list that the page says it is a view of; `words` sample its text."""
         father = _parts(page)
-        self._novelty(family, father)
+        self._novelty(generation, father)
         ranked, onward, finds = [], [], []
         for url in links:
             parts = _parts(url)
-            novelty, name = self._novelty(family, parts)
-            if novelty != _NEW_PATH and self._is_next_page(family, father, parts):
+            novelty, name = self._novelty(generation, parts)
+            if novelty != _NEW_PATH and self._is_next_page(generation, father, parts):
                 onward.append((url, parts))
                 continue
-            tier = self._tier(family, father, parts, novelty, name)
+            tier = self._tier(generation, father, parts, novelty, name)
             if novelty != _NOTHING_NEW:
                 finds.append(tier)
             is_view = bool(canonical) and novelty == _NOTHING_NEW and url.path.startswith(canonical)
-            ranked.append(Ranked(url, tier, _mark(family, f"view {canonical}") * is_view))
-        if canonical and (self._learn(family, map(str, words)) or finds):
-            self._counts.pop(_mark(family, f"view {canonical}"), None)
+            ranked.append(Ranked(url, tier, _hash(generation, f"view {canonical}") * is_view))
+        if canonical and (self._learn(generation, map(str, words)) or finds):
+            self._counts.pop(_hash(generation, f"view {canonical}"), None)
             ranked = [Ranked(url, tier) for url, tier, _ in ranked]
         # A list that still gives new pages is read on along with those.
         for url, parts in reversed(onward):
-            tier = min(finds) if finds else self._tier(family, father, parts, _NEW_QUERY, "page")
+            tier = min(finds) if finds else self._tier(generation, father, parts, _NEW_QUERY, "page")
             ranked.insert(0, Ranked(url, tier))
         return ranked
 
@@ -109,19 +109,21 @@ class Shapes:
     def is_exhausted(self, view_of: int) -> bool:
         return self._counts.get(view_of, 0) >= _VIEWS_TRIED
 
-    def echoes(self, family: str, page: Url, father: str, look: str, links: Sequence[Url]) -> set[Url]:
+    def echoes(
+        self, generation: str, page: Url, father: str, signature: str, links: Sequence[Url]
+    ) -> set[Url]:
         """The links that lead ever deeper because the site answers any path with this page.
 
-        `look` is what two such answers have in common. A few copies are no proof.
+        `signature` is what two such answers have in common. A few copies are no proof.
         """
         folder, above = (href.partition("?")[0].rpartition("/")[0] + "/" for href in (page.href, father))
         below = {url for url in links if url.href.startswith(folder) and "/" in url.href[len(folder) :]}
         if not below:
             return below
-        self._learn(family, [f"{look} {page.href}"])
+        self._learn(generation, [f"{signature} {page.href}"])
         is_deeper = folder != above and folder.startswith(above)
-        is_copy = is_deeper and _mark(family, f"{look} {father}") in self._pieces
-        return below if is_copy and self._count(_mark(family, look)) > _ECHOES_FOLLOWED else set()
+        is_copy = is_deeper and _hash(generation, f"{signature} {father}") in self._pieces
+        return below if is_copy and self._count(_hash(generation, signature)) > _ECHOES_FOLLOWED else set()
 
     def take_writes(self) -> list[Write]:
         if not self._changed:
@@ -130,43 +132,43 @@ class Shapes:
         pieces, counts = array("I", self._pieces), array("I", chain.from_iterable(self._counts.items()))
         return [Write("put", _KEY, {"Pieces": pieces.tobytes(), "Counts": counts.tobytes() or None})]
 
-    def _novelty(self, family: str, parts: _Parts) -> tuple[int, str]:
+    def _novelty(self, generation: str, parts: _Parts) -> tuple[int, str]:
         """With the name of the parameter that is new."""
         segments, name = parts.path.split("/"), ""
         # A number means something only with the segment before it.
         numbered = (
             f"{segments[place - 1]}/{each}" if each.isdigit() else each for place, each in enumerate(segments)
         )
-        is_new_path = self._learn(family, _SEPARATOR.split(",".join(numbered)))
+        is_new_path = self._learn(generation, _SEPARATOR.split(",".join(numbered)))
         for key, _, value in (pair.partition("=") for pair in parts.pairs):
-            if self._learn(family, (f"{parts.path}?{key}={each}" for each in _SEPARATOR.split(value))):
+            if self._learn(generation, (f"{parts.path}?{key}={each}" for each in _SEPARATOR.split(value))):
                 name = name or key
         return (_NEW_PATH, "") if is_new_path else (_NEW_QUERY if name else _NOTHING_NEW, name)
 
-    def _is_next_page(self, family: str, father: _Parts, parts: _Parts) -> bool:
+    def _is_next_page(self, generation: str, father: _Parts, parts: _Parts) -> bool:
         if not parts.page or parts.path != father.path or len(parts.pairs) > len(father.pairs):
             return False
         kept = sorted(set(parts.pairs) & set(father.pairs))
-        return self._learn(family, [f"{parts.path} {kept} {parts.page}"])
+        return self._learn(generation, [f"{parts.path} {kept} {parts.page}"])
 
-    def _tier(self, family: str, father: _Parts, parts: _Parts, novelty: int, name: str) -> int:
-        count = self._count(_mark(family, f"{parts.shape} {novelty} {name}"))
+    def _tier(self, generation: str, father: _Parts, parts: _Parts, novelty: int, name: str) -> int:
+        count = self._count(_hash(generation, f"{parts.shape} {novelty} {name}"))
         crowding = (count > _COMMON) + (count > _CROWDED)
         is_filter = novelty == _NOTHING_NEW and bool(parts.pairs)
         return novelty + is_filter + crowding + (parts.shape == father.shape)  # endless URLs breed their like
 
-    def _learn(self, family: str, pieces: Iterable[str]) -> bool:
+    def _learn(self, generation: str, pieces: Iterable[str]) -> bool:
         """True if any is new."""
         if len(self._pieces) > _MAX_PIECES:
             self._pieces.clear()
         before = len(self._pieces)
-        self._pieces.update([_mark(family, piece) for piece in pieces][:_MAX_PIECES])
+        self._pieces.update([_hash(generation, piece) for piece in pieces][:_MAX_PIECES])
         self._changed = True
         return len(self._pieces) > before
 
-    def _count(self, mark: int) -> int:
+    def _count(self, hashed: int) -> int:
         if len(self._counts) > _MAX_COUNTS:
             self._counts = dict(sorted(self._counts.items(), key=lambda each: -each[1])[: _MAX_COUNTS // 2])
-        self._counts[mark] = count = min(self._counts.get(mark, 0) + 1, _CROWDED + 1)
+        self._counts[hashed] = count = min(self._counts.get(hashed, 0) + 1, _CROWDED + 1)
         self._changed = True
         return count

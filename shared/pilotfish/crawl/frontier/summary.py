@@ -11,7 +11,7 @@ from pilotfish.crawl.frontier.domain_targets import DomainTargets
 from pilotfish.monitor.schedule import schedule_warnings, shortest_interval
 from pilotfish.runtime.words import counted
 from pilotfish.storage.records.registry import NEVER
-from pilotfish.storage.records.visit import SOLO, Visit
+from pilotfish.storage.records.visit import SINGLE_PAGE, Visit
 
 _LONG_CRAWL_DELAY = 30
 
@@ -27,9 +27,9 @@ def summary_columns(state: DomainState, domain_targets: DomainTargets) -> dict[s
         warnings.append(
             f"{state.domain}: its robots.txt asks for {stated:g} s between requests, which is obeyed."
         )
-    if shells := sum(each.is_shell and each.settings.render == "never" for each in state.targets.values()):
+    if empty := sum(each.is_empty and each.settings.render == "never" for each in state.targets.values()):
         warnings.append(
-            f"{state.domain}: {counted(shells, 'target')} may need JavaScript. Add again with --render auto."
+            f"{state.domain}: {counted(empty, 'target')} may need JavaScript. Add again with --render auto."
         )
     outage = waits_for(state)
     summary = {
@@ -56,7 +56,7 @@ def summary_columns(state: DomainState, domain_targets: DomainTargets) -> dict[s
         "delay": max(domain_targets.pace()[0], stated),
         "last_error": stats.last_error,
         "journal": state.journal.head,
-        "reach": [crawl.key for crawl in crawls if crawl.charter],
+        "reach": [crawl.key for crawl in crawls if crawl.cross_domain_scope],
         "moved_to": sorted({each.moved_to[0] for each in state.targets.values() if each.moved_to}),
         "warnings": warnings,
     }
@@ -106,14 +106,16 @@ def _wait_for_this_machine(visits: list[Visit]) -> Breaker | None:
 
 def _next_check(state: DomainState, domain_targets: DomainTargets) -> float | None:
     watched = {
-        key: each for key, each in state.targets.items() if each.is_scheduled(SOLO) and not each.is_idle
+        key: each
+        for key, each in state.targets.items()
+        if each.is_scheduled(SINGLE_PAGE) and not each.is_idle
     }
     times = [target.due for target in watched.values()]
     times += [visit.not_before for visit in state.pending if visit.not_before and visit.target in watched]
     times += [
         crawl.due
         for crawl in state.crawls.values()
-        if not (crawl.running or domain_targets.crawls.lead(crawl).is_idle)
+        if not (crawl.running or domain_targets.crawls.first_target(crawl).is_idle)
     ]
     return soonest if (soonest := min(times, default=NEVER)) < NEVER else None
 
@@ -122,7 +124,10 @@ def tight_schedules(state: DomainState, domain_targets: DomainTargets, tick: flo
     loads = [(1, target) for target in state.targets.values() if not target.crawl and target.role != "guest"]
     for crawl in state.crawls.values():
         loads.append(
-            (max(crawl.pages, len(domain_targets.crawls.members(crawl))), domain_targets.crawls.lead(crawl))
+            (
+                max(crawl.pages, len(domain_targets.crawls.members(crawl))),
+                domain_targets.crawls.first_target(crawl),
+            )
         )
     watched = [
         (pages, every)

@@ -10,18 +10,18 @@ from pilotfish.storage.records.alert_channels import channel_of
 from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.registry import NEVER
 from pilotfish.storage.records.targets import Target
-from pilotfish.storage.records.watch_index import Card, card_key
+from pilotfish.storage.records.watch_index import WatchSummary, watch_key
 
 MAX_SHOWN = 120  # characters of a title or a value
 _PROBLEM_SHOWN = 500
 _FIELDS_SHOWN = 3
 
 
-def watch_cards(state: DomainState) -> dict[str, Card]:
+def watch_cards(state: DomainState) -> dict[str, WatchSummary]:
     """By target. They depend on the state alone, and not on the time."""
     watched = [each for each in state.targets.values() if each.settings.is_watched and each.role != "guest"]
     under_way = visits_under_way(state) if watched else {}
-    return {target.key: card_of(state, target, under_way) for target in watched}
+    return {target.key: summary_of(state, target, under_way) for target in watched}
 
 
 def visits_under_way(state: DomainState) -> dict[str, float]:
@@ -30,13 +30,13 @@ def visits_under_way(state: DomainState) -> dict[str, float]:
     return {visit.target: visit.not_before for visit in visits if not (visit.crawl or visit.origin)}
 
 
-def card_of(state: DomainState, target: Target, under_way: Mapping[str, float]) -> Card:
+def summary_of(state: DomainState, target: Target, under_way: Mapping[str, float]) -> WatchSummary:
     crawl, settings = state.crawls.get(target.crawl), target.settings
     if crawl is not None:
         due, working = NEVER if crawl.running else crawl.due, crawl.running and crawl.owed
     else:
         due, working = under_way.get(target.key) or target.due, target.owed
-    return Card(
+    return WatchSummary(
         target.url,
         settings.name or "",
         target.title,
@@ -49,7 +49,7 @@ def card_of(state: DomainState, target: Target, under_way: Mapping[str, float]) 
         due if due < NEVER and not target.paused else 0,
         (target.problem or target.futile or _broken_pages(crawl and crawl.warned))[:_PROBLEM_SHOWN],
         _channels(settings.notify),
-        card_key(*target.moved_to[:2]) if target.moved_to else "",
+        watch_key(*target.moved_to[:2]) if target.moved_to else "",
         target.role == "moved",
     )
 

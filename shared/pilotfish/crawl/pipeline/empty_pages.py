@@ -10,7 +10,7 @@ HINT = "the page seems to need JavaScript: try --render auto"
 _FEW_LINKS = 10
 
 
-def seems_a_shell(page: Page, document: Document, *, has_problem: bool, is_seed: bool) -> bool:
+def needs_rendering(page: Page, document: Document, *, has_problem: bool, is_seed: bool) -> bool:
     """It takes another look at the page, so only one that has failed, or a bare front page, gets it."""
     is_bare = is_seed and len(document.links) < _FEW_LINKS and b"<script" in page.body
     with suppress(PilotfishError):

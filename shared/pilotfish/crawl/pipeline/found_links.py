@@ -27,7 +27,7 @@ class FoundLinks:
 
     def gather(self, document: Document, read: Read, page: Page) -> None:
         self.are_gathered = True
-        if self._context.terms.settings.login and self._context.crawl:
+        if self._context.spec.settings.login and self._context.crawl:
             with suppress(ParseError):
                 self._logouts = {parse_url(link).key for link in read_safely(logout_links, page)}
         if read.extraction.urls:
@@ -43,7 +43,7 @@ class FoundLinks:
             self.links = self.in_scope(document.links)
 
     def in_scope(self, urls: Iterable[Url]) -> list[Url]:
-        kept, objection_to = [], self._context.terms.objector()
+        kept, objection_to = [], self._context.spec.objector()
         for url in urls:
             if objection := LOGS_OUT if url.key in self._logouts else objection_to(url):
                 count(self.skipped, objection)

@@ -11,7 +11,7 @@ from pilotfish.extract.outputs import ListingPage
 from pilotfish.extract.templates.items import MAX_ITEMS, Items, add_item
 from pilotfish.monitor.confirmation import MOST_LOOKS, PAUSE_SECONDS
 from pilotfish.monitor.items import GONE, Likeness, differences, digest_of, take_item
-from pilotfish.monitor.rules import Read, Reading
+from pilotfish.monitor.rules import ComparisonRules, Read
 from pilotfish.monitor.template_library import TemplateLibrary
 from pilotfish.storage.records.items import (
     LISTING_PASS,
@@ -20,7 +20,7 @@ from pilotfish.storage.records.items import (
     ItemRow,
     ListingPass,
     ListingRows,
-    mark_of,
+    short_hash,
 )
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.tables import new_token
@@ -32,26 +32,26 @@ MAX_CHARACTERS = 16_000_000
 
 def listing_for(context: PageContext, templates: TemplateLibrary) -> "Listing | None":
     """A pass begins at a target's own page. Its template reads every page, whatever its `match` says."""
-    visit, terms = context.visit, context.terms
+    visit, spec = context.visit, context.spec
     if visit.kind != "seed":
         return None
     first_url = (visit.listing or {}).get("first_url", visit.url.href)
-    reading = Reading(templates, terms.settings, first_url, compares=terms.compares)
-    return Listing(context, reading) if reading.items or visit.is_next_page else None
+    comparison = ComparisonRules(templates, spec.settings, first_url, compares=spec.compares)
+    return Listing(context, comparison) if comparison.items or visit.is_next_page else None
 
 
 class Listing:
     """One page's part in a pass."""
 
-    def __init__(self, context: PageContext, reading: Reading) -> None:
-        self._context, self._visit, self._settings = context, context.visit, context.terms.settings
-        self.reading = reading
+    def __init__(self, context: PageContext, comparison: ComparisonRules) -> None:
+        self._context, self._visit, self._settings = context, context.visit, context.spec.settings
+        self.comparison = comparison
         self._rows = ListingRows(context.store.rows, context.visit.target)
         self._progress = LISTING_PASS.load(self._visit.listing or {"id": new_token()})
 
     def take(self, read: Read, now: float, proxy: str) -> ListingStep:
-        progress, items, page = self._progress, self.reading.items, read.extraction.listing
-        if progress.pages and progress.reading != self.reading.fingerprint:
+        progress, items, page = self._progress, self.comparison.items, read.extraction.listing
+        if progress.pages and progress.rules_hash != self.comparison.fingerprint:
             return self._start_over([], now)
         try:
             if read.problem or read.template_error or items is None or page is None:
@@ -77,9 +77,7 @@ class Listing:
         url = parse_url(page.next_url) if page.next_url else None
         if url is None or url.key[:12] in pages or content in progress.contents:
             return None
-        objection = (
-            "another domain" if url.domain != visit.url.domain else self._context.terms.objector()(url)
-        )
+        objection = "another domain" if url.domain != visit.url.domain else self._context.spec.objector()(url)
         if objection:
             raise TemplateError(f"its next page, {url.href}, is not followed: {objection}")
         if len(progress.contents) + 1 >= (most := min(MAX_PAGES, self._settings.max_pages)):
@@ -89,7 +87,7 @@ class Listing:
         progress = replace(
             progress,
             first_url=progress.first_url or visit.url.href,
-            reading=self.reading.fingerprint,
+            rules_hash=self.comparison.fingerprint,
             pages=pages,
             contents=[*progress.contents, content],
             rows=progress.rows + len(writes),
@@ -107,11 +105,11 @@ class Listing:
         for each in shown:
             add_item(found, *each)
         _check_count(len(found), MAX_ITEMS)
-        keys, rules, old = {mark_of(key): key for key in found}, self._settings, self._rows.index()
-        new = Index(items.shape, {mark: digest_of(found[key], rules) for mark, key in keys.items()})
+        keys, rules, old = {short_hash(key): key for key in found}, self._settings, self._rows.index()
+        new = Index(items.shape, {item_hash: digest_of(found[key], rules) for item_hash, key in keys.items()})
         new.pages += len(self._progress.contents)
         if rules.remove:
-            new.shape[""] += mark_of(repr(rules.remove))
+            new.shape[""] += short_hash(repr(rules.remove))
         if rules.render != "never":  # a change of mode starts a new baseline
             new.shape = {name: f"{shape} rendered" for name, shape in new.shape.items()}
         if old is None and len(found) < len(shown) and not self._progress.sighted:
@@ -123,18 +121,18 @@ class Listing:
             )
         known = old.digests if old else {}
         changes = differences(known, new.digests)
-        if old is not None and self._context.terms.compares:
+        if old is not None and self._context.spec.compares:
             believed = self._believed(changes)
             if believed is None:
                 return self._start_over([*self._progress.sighted, changes], now + PAUSE_SECONDS, proxy)
             changes = believed
         likeness = Likeness.between(old, new, was_broken=self._context.is_failing)
-        new.digests = {mark: digest for mark, digest in (known | changes).items() if digest != GONE}
+        new.digests = {item_hash: digest for item_hash, digest in (known | changes).items() if digest != GONE}
         rows, writes, alerts = self._rows.items(changes) if old else {}, [], []
-        for mark in changes:
-            key = keys.get(mark)
-            if item := rows.get(mark) or (
-                key and ItemRow(self._visit.target, self._context.terms.url.address, key, now)
+        for item_hash in changes:
+            key = keys.get(item_hash)
+            if item := rows.get(item_hash) or (
+                key and ItemRow(self._visit.target, self._context.spec.url.address, key, now)
             ):
                 alerts += take_item(item, found[key] if key else None, rules, now, likeness)
                 writes.append(item.to_write())
@@ -142,7 +140,7 @@ class Listing:
             writes.append(self._rows.index_write(new))
         # Delivery is by time, so this keeps the listing's order.
         alerts = [replace(alert, at=now + place / 1000) for place, alert in enumerate(alerts)]
-        told = alerts if self._context.terms.compares else ()
+        told = alerts if self._context.spec.compares else ()
         return ListingStep(
             writes=writes, alerts=told, items=len(new.digests), has_changed=bool(old and changes)
         )
@@ -156,24 +154,28 @@ class Listing:
         sighted, confirms = self._progress.sighted, self._settings.confirm
         has_pages = bool(self._progress.pages or sighted)
         doubted = {
-            mark
-            for mark, digest in changes.items()
+            item_hash
+            for item_hash, digest in changes.items()
             if (confirms or (digest == GONE and has_pages))
-            and all(each.get(mark) != digest for each in sighted)
+            and all(each.get(item_hash) != digest for each in sighted)
         }
         if not sighted:
             return None if doubted else changes
         # What no earlier pass saw at all waits for the next check. What each saw differently is a change.
         restless = {
-            mark for mark in doubted if changes[mark] != GONE and all(mark in each for each in sighted)
+            item_hash
+            for item_hash in doubted
+            if changes[item_hash] != GONE and all(item_hash in each for each in sighted)
         }
         if restless and len(sighted) + 1 < MOST_LOOKS:
             return None
-        return {mark: digest for mark, digest in changes.items() if mark not in doubted - restless}
+        return {
+            item_hash: digest for item_hash, digest in changes.items() if item_hash not in doubted - restless
+        }
 
     def _start_over(self, sighted: list[dict[str, str]], at: float, proxy: str = "") -> ListingStep:
         visit = Visit(
-            self._context.terms.url, self._visit.target, self._visit.crawl, kind="seed", not_before=at
+            self._context.spec.url, self._visit.target, self._visit.crawl, kind="seed", not_before=at
         )
         visit.listing = LISTING_PASS.dump(ListingPass(self._progress.id, sighted=sighted))
         visit.tried = (proxy,) if proxy else ()

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 
 from pilotfish.extract.views import View
 from pilotfish.storage.records.alerts import Alert
-from pilotfish.storage.records.pages import PageRow, Stamp
+from pilotfish.storage.records.pages import CrawlVisit, PageRow
 from pilotfish.storage.records.store import DomainStore
-from pilotfish.storage.records.targets import Terms
+from pilotfish.storage.records.targets import TargetSpec
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.tables import Write
 from pilotfish.urls.url import Url
 
-_MAX_STAMPS = 200
-_EXACT = "exact"  # after a stamp's validators: the stored copy is that very reply, so it has its links
+_MAX_CRAWL_VISITS = 200
+_EXACT = "exact"  # after a visit's validators: the stored copy is that very reply, so it has its links
 
 
 @dataclass(frozen=True, slots=True)
 class Pass:
     """The crawl that a visit belongs to, as it stood when the visit began."""
 
-    family: str
+    generation: str
     number: int
     started_at: float
     limits_depth: bool
@@ -35,7 +35,7 @@ class PageContext:
     """All that the pipeline needs of a domain's state, so that it can run on another thread."""
 
     visit: Visit
-    terms: Terms
+    spec: TargetSpec
     store: DomainStore
     crawl: Pass | None
     row: PageRow | None  # if it was read in bulk
@@ -47,8 +47,8 @@ class PageContext:
     worked_last_time: bool  # likewise
     is_owed: bool  # its user has just added the target, perhaps with other conditions
     patience: float | None  # for a check that hung last time
-    readers: Sequence[tuple[Terms, bool]]  # the targets for just this page, and whether each is paused
-    crawl_readers: Mapping[str, tuple[Terms, bool]]  # the same for crawls, by family
+    readers: Sequence[tuple[TargetSpec, bool]]  # the targets for just this page, and whether each is paused
+    crawl_readers: Mapping[str, tuple[TargetSpec, bool]]  # the same for crawls, by generation
     is_failing: bool = False  # the target's last check failed
 
 
@@ -74,7 +74,7 @@ class Outcome:
     old_reason: str
     fetched: bool
     problem: str
-    was_stamped: bool
+    was_visited: bool
     pages_gained: int  # towards the cap; -1 for one that is gone
 
     redirect: Visit | None
@@ -97,15 +97,15 @@ class Outcome:
     missed_alerts: Sequence[tuple[Alert, Sequence[str]]] = ()  # each with its addresses
     listing: ListingStep | None = None
     excerpt: str | None = None  # the text that a selector picked, or ""; None if the page was not read
-    is_shell: bool | None = None  # it seems to need JavaScript, and rendering is off; None if not read
+    is_empty: bool | None = None  # it seems to need JavaScript, and rendering is off; None if not read
     again: Visit | None = None  # to confirm what this one saw; if so, none of the above is kept
 
 
-class Stamping:
+class VisitHistory:
     def __init__(self, context: PageContext, row: PageRow) -> None:
         self._context, self._row = context, row
         crawl = context.crawl
-        self.last = last = row.stamps.get(crawl.family) if crawl else None
+        self.last = last = row.crawl_visits.get(crawl.generation) if crawl else None
         self._links_read = last.validators if last else ""
         self.is_shorter_way = bool(crawl and crawl.limits_depth and last and context.visit.depth < last.depth)
         self.is_done = bool(crawl and last and last.pass_number == crawl.number and not self.is_shorter_way)
@@ -124,7 +124,7 @@ class Stamping:
 
     def links_were_read(self, body: bytes) -> None:
         self._links_read, current = self._validators(), self._row.current
-        is_watched = self._context.crawl and self._context.terms.settings.is_watched
+        is_watched = self._context.crawl and self._context.spec.settings.is_watched
         if (
             self._links_read
             and is_watched
@@ -133,20 +133,22 @@ class Stamping:
         ):
             self._links_read += f" {_EXACT}"
 
-    def stamp(self, *, is_gone: bool) -> int:
+    def crawl_visit(self, *, is_gone: bool) -> int:
         """Returns what that adds to the crawl's count of pages."""
         row, visit, crawl, last = self._row, self._context.visit, self._context.crawl, self.last
         if crawl is None:
             return 0
         depth = min(visit.depth, last.depth) if last else visit.depth
         row.depth = min(row.depth, depth)
-        row.stamps.pop(crawl.family, None)
-        row.stamps = dict(list(row.stamps.items())[1 - _MAX_STAMPS :])
+        row.crawl_visits.pop(crawl.generation, None)
+        row.crawl_visits = dict(list(row.crawl_visits.items())[1 - _MAX_CRAWL_VISITS :])
         was_counted = last is not None and last.counted
         counted = bool(row.visited_count) and row.status != "redirected" and not row.is_sitemap
         if row.status == "failed" and last is not None:
             counted = was_counted and not is_gone
-        row.stamps[crawl.family] = Stamp(visit.target, depth, crawl.number, self._links_read, counted)
+        row.crawl_visits[crawl.generation] = CrawlVisit(
+            visit.target, depth, crawl.number, self._links_read, counted
+        )
         return counted - was_counted
 
     def _validators(self) -> str:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
 from pilotfish.crawl.frontier.robots_cache import DISALLOWED
-from pilotfish.crawl.pipeline.empty_pages import HINT, seems_a_shell
+from pilotfish.crawl.pipeline.empty_pages import HINT, needs_rendering
 from pilotfish.crawl.pipeline.found_links import FoundLinks
 from pilotfish.crawl.pipeline.listings import listing_for
-from pilotfish.crawl.pipeline.outcome import ListingStep, Outcome, PageContext, Stamping
+from pilotfish.crawl.pipeline.outcome import ListingStep, Outcome, PageContext, VisitHistory
 from pilotfish.extract.directives import robots_directives
 from pilotfish.extract.document import Document, ParseError, is_quick, read_document
 from pilotfish.extract.page import Page
@@ -20,12 +20,12 @@ from pilotfish.monitor.changes import gone_alerts
 from pilotfish.monitor.confirmation import Confirmation
 from pilotfish.monitor.outputs import write_outputs
 from pilotfish.monitor.prepared import Fetched, Prepared
-from pilotfish.monitor.rules import Read, Reading
+from pilotfish.monitor.rules import ComparisonRules, Read
 from pilotfish.monitor.template_library import TemplateLibrary
 from pilotfish.monitor.versions import OWN_WARC_BYTES, Audience, Versions
 from pilotfish.storage.account import Account
 from pilotfish.storage.errors import Missing, StorageError, Unavailable
-from pilotfish.storage.records.items import mark_of
+from pilotfish.storage.records.items import short_hash
 from pilotfish.storage.records.pages import GONE, Flips, PageRow, small_fields
 from pilotfish.storage.records.visit import Visit
 from pilotfish.urls.robots import product_token
@@ -44,9 +44,9 @@ class PageTools:
 
 def is_plain(tools: PageTools, context: PageContext) -> bool:
     """A new page that nothing watches or extracts from, so its pipeline starts without a storage call."""
-    settings = context.terms.settings
+    settings = context.spec.settings
     is_read = (
-        context.terms.reads or context.readers or context.crawl_readers or not tools.templates.none_match()
+        context.spec.reads or context.readers or context.crawl_readers or not tools.templates.none_match()
     )
     has_rules = settings.login or settings.include or settings.exclude or settings.robots != "all"
     return not (context.has_row or is_read or has_rules)
@@ -66,31 +66,33 @@ class PagePipeline:
         self._row = row or PageRow(
             url.key, url.normalised, original, context.visit.father, depth=context.visit.depth
         )
-        self._stamping, self._found = Stamping(context, self._row), FoundLinks(context)
+        self._history, self._found = VisitHistory(context, self._row), FoundLinks(context)
         self._conditional = self._is_unmodified = False
         self._row.is_sitemap |= context.visit.kind == "sitemap"
 
-        # A page has one reading, whoever fetches it, or each would undo the other's baseline.
-        families = {*self._row.stamps, context.crawl.family if context.crawl else ""}
+        # Targets that share a URL use one set of comparison rules, or they overwrite each other's hash.
+        families = {*self._row.crawl_visits, context.crawl.generation if context.crawl else ""}
         readers = [
             *context.readers,
             *(context.crawl_readers[name] for name in sorted(families) if name in context.crawl_readers),
         ]
         readers.sort(key=lambda reader: not reader[0].compares)
-        terms = readers[0][0] if readers else context.terms
+        spec = readers[0][0] if readers else context.spec
         # Likewise its login, or a crawl with none would store what a stranger sees.
-        own = context.terms.settings
-        self.login_owner = own if own.login else terms.settings if terms.settings.login else None
+        own = context.spec.settings
+        self.login_owner = own if own.login else spec.settings if spec.settings.login else None
         self._listing = listing_for(context, tools.templates)
-        if self._listing and terms == context.terms:
-            self.reading = self._listing.reading
+        if self._listing and spec == context.spec:
+            self.comparison = self._listing.comparison
         else:
-            self.reading = Reading(tools.templates, terms.settings, url.href, compares=terms.compares)
-        self._versions = Versions(context.store, url, self._row, self.reading, Audience.of(readers))
-        own = context.terms.settings
-        self.rendering = terms.settings if terms.compares or own.render == "never" else own
-        self._is_shell: bool | None = None
-        self._confirms = terms.settings.confirm or any(each.settings.confirm for each, _ in readers)
+            self.comparison = ComparisonRules(
+                tools.templates, spec.settings, url.href, compares=spec.compares
+            )
+        self._versions = Versions(context.store, url, self._row, self.comparison, Audience.of(readers))
+        own = context.spec.settings
+        self.rendering = spec.settings if spec.compares or own.render == "never" else own
+        self._is_empty: bool | None = None
+        self._confirms = spec.settings.confirm or any(each.settings.confirm for each, _ in readers)
         self._confirmation: Confirmation | None = None
         self._step: ListingStep | None = None
         self._proxy = ""
@@ -112,7 +114,7 @@ class PagePipeline:
             and (
                 self.rendering.render == "never"
                 or row.status != "visited"
-                or self._stamping.is_done
+                or self._history.is_done
                 or self._is_rendered
             )
             and (row.visited_at or 0) >= context.crawl.started_at
@@ -128,8 +130,8 @@ class PagePipeline:
 
     def baseline_mode(self) -> tuple[bool, bool]:
         """Whether this very page is watched, and whether what it is compared with was rendered."""
-        baseline = self._versions.baseline if self.reading.compares else None
-        is_check = self.reading.compares and self._context.crawl is None
+        baseline = self._versions.baseline if self.comparison.compares else None
+        is_check = self.comparison.compares and self._context.crawl is None
         return is_check or baseline is not None, baseline is not None and baseline.rendered
 
     @property
@@ -139,7 +141,7 @@ class PagePipeline:
     def to_read_ahead(self, response: Response | None) -> Fetched | None:
         if response is None or not 200 <= response.status < 300 or not self._is_light(response):
             return None
-        wants_warc = self.reading.settings.blobs == "warc"
+        wants_warc = self.comparison.settings.blobs == "warc"
         return Fetched(self._visit.url, response.status, response.headers, response.body, wants_warc)
 
     def is_quick(self, response: Response | None) -> bool:
@@ -148,7 +150,7 @@ class PagePipeline:
             return True
         content_type = response.headers.get("content-type", "")
         return (
-            self.reading.settings.blobs == "warc"
+            self.comparison.settings.blobs == "warc"
             and not response.screenshot
             and self._is_light(response)
             and (self.prepared is not None or is_quick(response.body, content_type, url=self._visit.url))
@@ -163,15 +165,15 @@ class PagePipeline:
         if (
             current is None
             or current.problem
-            or row.reading != self.reading.fingerprint
+            or row.rules_hash != self.comparison.fingerprint
             or row.template_error
             or current.rendered
             or self._context.led_to
-            or (self.reading.settings.when and self._context.is_owed)
+            or (self.comparison.settings.when and self._context.is_owed)
             or self._listing
             or self._visit.url.method != "GET"
             or self._versions.needs_body
-            or not self._stamping.allows_304()
+            or not self._history.allows_304()
         ):
             return {}
         # A server would answer 304 to a date in the future, whatever changed before it.
@@ -210,11 +212,11 @@ class PagePipeline:
             self._read(response, cookie_proxy)
         else:
             self._fail(f"HTTP {response.status}")
-            last = self._stamping.last
+            last = self._history.last
             if self._is_gone() and last and last.counted and not self._doubts("gone"):
                 versions.change = "gone"
-                if self.reading.compares:
-                    versions.alerts = gone_alerts(row, self.reading.settings.when, time.time())
+                if self.comparison.compares:
+                    versions.alerts = gone_alerts(row, self.comparison.settings.when, time.time())
         return self._outcome(fetched=True)
 
     def _doubts(self, news: str) -> bool:
@@ -230,10 +232,10 @@ class PagePipeline:
             return self._doubts(read.digest)
         if current is None or not row.compare_hash:
             return False
-        if self.reading.items is not None:  # its pass confirms the items
+        if self.comparison.items is not None:  # its pass confirms the items
             differs = current.fields != small_fields(read.fields) and not self._visit.is_next_page
-            return differs and self._doubts(mark_of(repr(read.fields)))
-        if document.kind == "feed" or row.reading != self.reading.fingerprint:
+            return differs and self._doubts(short_hash(repr(read.fields)))
+        if document.kind == "feed" or row.rules_hash != self.comparison.fingerprint:
             row.flips = Flips()  # a feed tells each entry once anyway, and other rules see other variants
             return read.digest != row.compare_hash and self._doubts(read.digest)
         return self._confirmation.doubts_content(read.digest, lambda: self._versions.diff_from_baseline(read))
@@ -245,7 +247,7 @@ class PagePipeline:
 
     def _reuse(self) -> Outcome | None:
         """Another crawl has fetched the page during this pass, so its stored copy will do."""
-        row, is_done = self._row, self._stamping.is_done
+        row, is_done = self._row, self._history.is_done
         if is_done and self._visit.kind != "seed":
             return self._outcome(is_repeat=True)
         if row.status == "redirected":
@@ -263,20 +265,20 @@ class PagePipeline:
         try:
             body = self._context.store.body(row.current)
             document = self._document(body, headers)
-            read = self.reading.read(page := Page(url.href, body, row.current.content_type))
+            read = self.comparison.read(page := Page(url.href, body, row.current.content_type))
         except (Missing, ParseError):
             return None
         self._found.gather(document, read, page)
         return read
 
     def _read_stored_copy(self) -> bool:
-        row, reading = self._row, self.reading
-        is_unread = row.reading != reading.fingerprint
-        if row.status != "visited" or row.current is None or (is_unread and reading.compares):
+        row, comparison = self._row, self.comparison
+        is_unread = row.rules_hash != comparison.fingerprint
+        if row.status != "visited" or row.current is None or (is_unread and comparison.compares):
             return False
         if (read := self._gather_stored_links()) is None:
             return False
-        if is_unread and reading.fingerprint:
+        if is_unread and comparison.fingerprint:
             self._write_outputs(read)
             self._versions.mend(read)
         return True
@@ -291,7 +293,7 @@ class PagePipeline:
             self._row.template_error = f"its output cannot be stored: {error}"
 
     def _read(self, response: Response, cookie_proxy: str) -> None:
-        row, versions, reading, url = self._row, self._versions, self.reading, self._visit.url
+        row, versions, comparison, url = self._row, self._versions, self.comparison, self._visit.url
         prepared = versions.prepared = self.prepared
         try:
             document = prepared.document if prepared else self._document(response.body, response.headers)
@@ -302,11 +304,11 @@ class PagePipeline:
             self._redirect_to(document.refresh.href, 303, cookie_proxy)
             return
         page = Page(url.href, response.body, response.headers.get("content-type", ""))
-        read = reading.read(page)
-        self._is_shell = self.rendering.render == "never" and seems_a_shell(
+        read = comparison.read(page)
+        self._is_empty = self.rendering.render == "never" and needs_rendering(
             page, document, has_problem=bool(read.problem), is_seed=self._visit.kind == "seed"
         )
-        problem = f"{read.problem}; {HINT}" if read.problem and self._is_shell else read.problem
+        problem = f"{read.problem}; {HINT}" if read.problem and self._is_empty else read.problem
         if read.is_no_page:
             self._fail(problem)
             return
@@ -316,7 +318,7 @@ class PagePipeline:
         if self._is_unconfirmed(read, document):
             return
         if listing := self._listing:
-            own = read if listing.reading is reading else listing.reading.read(page)
+            own = read if listing.comparison is comparison else listing.comparison.read(page)
             self._step = listing.take(own, time.time(), self._proxy)
             if self._step.mismatch and not self._context.is_failing and self._doubts("unreadable"):
                 return
@@ -326,17 +328,19 @@ class PagePipeline:
         self._found.gather(document, read, page)
         if self._context.crawl:
             row.skipped_links = self._found.skipped
-        if document.noindex and not reading.compares and not row.is_sitemap:
+        if document.noindex and not comparison.compares and not row.is_sitemap:
             row.status, row.reason, row.etag, row.last_modified = "skipped", "noindex", "", ""
             return
         row.reason = self._problem = problem
         self._mismatch = bool(read.problem)
         if not read.problem:
-            self._excerpt = read.text if reading.settings.select else ""
-            self._futile = reading.why_futile(read, (name for each in row.versions for name in each.fields))
+            self._excerpt = read.text if comparison.settings.select else ""
+            self._futile = comparison.why_futile(
+                read, (name for each in row.versions for name in each.fields)
+            )
         before = self._context.store.page(self._context.led_to) if self._context.led_to else None
-        is_same = before is not None and (before.reading, before.compare_hash) == (
-            reading.fingerprint,
+        is_same = before is not None and (before.rules_hash, before.compare_hash) == (
+            comparison.fingerprint,
             read.digest,
         )
         if self._is_fleeting and (is_same or read.problem):
@@ -345,7 +349,9 @@ class PagePipeline:
         self._write_outputs(read)
         is_news = self._context.crawl is not None and self._context.crawl.is_revisit and not row.is_sitemap
         versions.take(response, document, read, time.time(), is_news=is_news)
-        if self._visit.is_next_page and reading.items:  # the listing's own fields are those of its first page
+        if (
+            self._visit.is_next_page and comparison.items
+        ):  # the listing's own fields are those of its first page
             versions.alerts = ()
         if before is not None and not read.problem:
             versions.compare_with(before, read)
@@ -353,11 +359,11 @@ class PagePipeline:
             response.headers.get("etag", ""),
             response.headers.get("last-modified", ""),
         )
-        self._stamping.links_were_read(response.body)
+        self._history.links_were_read(response.body)
 
     def _document(self, body: bytes, headers: Mapping[str, str]) -> Document:
         visit = self._visit
-        agent = self._tools.user_agent if self._context.terms.settings.robots == "all" else None
+        agent = self._tools.user_agent if self._context.spec.settings.robots == "all" else None
         return read_document(visit.url, body, headers, user_agent=agent, sitemap=visit.kind == "sitemap")
 
     def _redirect_to(self, location: str, status: int, cookie_proxy: str) -> None:
@@ -386,7 +392,7 @@ class PagePipeline:
         elif visit.is_next_page and destination.domain != visit.url.domain:
             self._fail("it redirects to another domain")
         elif visit.kind == "link" and destination.key not in via and not self._found.in_scope([destination]):
-            self._row.reason = f"not followed: {self._context.terms.objector()(destination)}"
+            self._row.reason = f"not followed: {self._context.spec.objector()(destination)}"
         else:
             hop = Visit(
                 destination, visit.target, visit.crawl, visit.url.address, visit.depth, visit.kind, via=via
@@ -398,7 +404,7 @@ class PagePipeline:
     def _outcome(self, *, fetched: bool = False, is_repeat: bool = False) -> Outcome:
         row, versions = self._row, self._versions
         still_links = row.current and row.status in ("visited", "failed") and not self._is_gone()
-        if self._stamping.owes_links and still_links and not (self._found.are_gathered or is_repeat):
+        if self._history.owes_links and still_links and not (self._found.are_gathered or is_repeat):
             self._gather_stored_links()
         confirmation, step = self._confirmation, self._step
         if step is not None:
@@ -413,8 +419,8 @@ class PagePipeline:
             old_reason=self._old_reason,
             fetched=fetched,
             problem=self._problem,
-            was_stamped=self._stamping.last is not None,
-            pages_gained=0 if is_repeat else self._stamping.stamp(is_gone=self._is_gone()),
+            was_visited=self._history.last is not None,
+            pages_gained=0 if is_repeat else self._history.crawl_visit(is_gone=self._is_gone()),
             redirect=self._redirect,
             links=self._found.links,
             added=self._found.added,
@@ -432,7 +438,7 @@ class PagePipeline:
             addresses=versions.addresses,
             missed_alerts=versions.missed_alerts,
             listing=step,
-            is_shell=self._is_shell,
+            is_empty=self._is_empty,
             excerpt=self._excerpt,
             again=confirmation.again if confirmation else None,
         )

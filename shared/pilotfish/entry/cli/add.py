@@ -20,14 +20,14 @@ from pilotfish.entry.cli.files import (
 )
 from pilotfish.entry.cli.options import GroupedCommand, given_settings, target_options
 from pilotfish.entry.cli.progress import adding
-from pilotfish.entry.cli.storage import Function, account_option, open_fleet
+from pilotfish.entry.cli.storage import Function, account_option, open_app
 from pilotfish.entry.cli.terminal import counted, out, say, warn
 from pilotfish.model.schedules import merged
 from pilotfish.model.validate import TargetRequest, validate_target, with_defaults
 from pilotfish.runtime.errors import InputError, PilotfishError
 
 if TYPE_CHECKING:
-    from pilotfish.context import Fleet
+    from pilotfish.context import AppContext
 
 
 _SITE = re.compile(r"(https?://[^/]+|[^/]+\.(?!(xml|txt|gz)$)[^/.]+)/?", re.IGNORECASE)
@@ -96,26 +96,28 @@ def _targets(urls: Sequence[str], lists: Sequence[str], problems: list[str]) -> 
         yield from listed.targets
 
 
-def prepare_templates(fleet: Fleet, additions: Additions) -> None:
+def prepare_templates(app: AppContext, additions: Additions) -> None:
     """Before any instance starts, so that a mistyped name sets nothing going."""
     if additions.template:
-        additions.template.store(fleet)
-        if additions.template.source is None and not fleet.storage.is_local:
+        additions.template.store(app)
+        if additions.template.source is None and not app.storage.is_local:
             warn("only local instances run a template given by path; for Azure, deploy it in templates/")
-    if fleet.settings.local:  # an app in Azure has a templates folder of its own
+    if app.settings.local:  # an app in Azure has a templates folder of its own
         for name in filter(None, {target.given.get("template") for target in additions.targets}):
-            fleet.templates.named(name)
+            app.templates.named(name)
 
 
-def submit(fleet: Fleet, additions: Additions, on_progress: Callable[[int], None], *, resume: bool) -> None:
+def submit(
+    app: AppContext, additions: Additions, on_progress: Callable[[int], None], *, resume: bool
+) -> None:
     from pilotfish.operations.targets import add_targets
 
-    late = add_targets(fleet, additions.targets, trusted=True, resume=resume, on_progress=on_progress)
-    for warning in (*late, *refused_alerts(fleet, additions.targets)):
+    late = add_targets(app, additions.targets, trusted=True, resume=resume, on_progress=on_progress)
+    for warning in (*late, *refused_alerts(app, additions.targets)):
         warn(warning)
 
 
-def refused_alerts(fleet: Fleet, targets: Sequence[TargetRequest]) -> Iterator[str]:
+def refused_alerts(app: AppContext, targets: Sequence[TargetRequest]) -> Iterator[str]:
     """A target's trust covers its own host, and not the other hosts that its alerts go to."""
     senders: dict[str, set[str]] = {}
     for target in targets:
@@ -127,9 +129,9 @@ def refused_alerts(fleet: Fleet, targets: Sequence[TargetRequest]) -> Iterator[s
     from pilotfish.urls.guard import Guard
 
     for address, hosts in senders.items():
-        host, ip = _inner_address(address, fleet.environ)
-        trusted = frozenset(hosts if len(hosts) == 1 and fleet.settings.local else ())
-        if ip and (refusal := Guard(fleet.settings.allow_networks, trusted).refusal(host, ip)):
+        host, ip = _inner_address(address, app.environ)
+        trusted = frozenset(hosts if len(hosts) == 1 and app.settings.local else ())
+        if ip and (refusal := Guard(app.settings.allow_networks, trusted).refusal(host, ip)):
             yield f"alerts to {mask_address(address)} will be {refusal}"
 
 
@@ -167,12 +169,12 @@ def add(
     additions = read_additions(urls, lists, skip_invalid, options)
     if not additions.targets:
         raise InputError("give a URL or --from FILE")
-    with open_fleet(account) as fleet:
-        prepare_templates(fleet, additions)
+    with open_app(account) as app:
+        prepare_templates(app, additions)
         with adding(len(additions.targets)) as advance:
-            submit(fleet, additions, advance, resume=False)
-        fleet.report_usage(now=True)
+            submit(app, additions, advance, resume=False)
+        app.report_usage(now=True)
         domains = {target.url.domain for target in additions.targets}
         out(f"Added {counted(len(additions.targets), 'target')} on {counted(len(domains), 'domain')}.")
-        if not fleet.registry.control().alive(time.time()):
+        if not app.registry.control().alive(time.time()):
             say("No instance is alive, so the work waits. Start one with `pilotfish serve`.")

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.terminal import json_option, out, out_json, relative, say, table, warn
 from pilotfish.model.addresses import check_address, mask_address
 from pilotfish.operations import alerts
@@ -25,8 +25,8 @@ def notify(account: str | None) -> None:
 def test(address: str, account: str | None) -> None:
     """Send one test alert from this machine."""
     check_address(address)
-    with open_fleet(account) as fleet:
-        reason = send_test(fleet, address)
+    with open_app(account) as app:
+        reason = send_test(app, address)
     if reason:
         raise PilotfishError(f"the alert to {mask_address(address)} was not delivered: {reason}")
     out(f"Sent a test alert to {mask_address(address)}.")
@@ -36,8 +36,8 @@ def test(address: str, account: str | None) -> None:
 @account_option
 def key(account: str | None) -> None:
     """Print the secret key with which a receiver checks a webhook's signature."""
-    with open_fleet(account) as fleet:
-        out(webhook_key(fleet))
+    with open_app(account) as app:
+        out(webhook_key(app))
 
 
 @click.command()
@@ -46,11 +46,11 @@ def key(account: str | None) -> None:
 @account_option
 def receive(name: str, most: int | None, account: str | None) -> None:
     """Print the alerts that wait at the address queue:NAME as JSON lines, and take them off the queue."""
-    with open_fleet(account) as fleet:
-        for alert in alerts.receive(fleet, name, most):
+    with open_app(account) as app:
+        for alert in alerts.receive(app, name, most):
             sys.stdout.write(json.dumps(alert) + "\n")
             sys.stdout.flush()  # before the alert is deleted
-        if fleet.queues.length(queue := alerts.queue_named(name)) is None:
+        if app.queues.length(queue := alerts.queue_named(name)) is None:
             warn(f"no alert has ever been sent to queue:{queue}")
 
 
@@ -68,8 +68,8 @@ def feeds(account: str | None) -> None:
 @account_option
 def add(tags: tuple[str, ...], as_json: bool, account: str | None) -> None:
     """Make a token, and print the feed's path. It is shown only this once."""
-    with open_fleet(account) as fleet:
-        feed = fleet.feed_tokens.create(",".join(tags) if tags else None)
+    with open_app(account) as app:
+        feed = app.feed_tokens.create(",".join(tags) if tags else None)
     if as_json:
         out_json(feed)
         return
@@ -83,8 +83,8 @@ def add(tags: tuple[str, ...], as_json: bool, account: str | None) -> None:
 @account_option
 def list_feeds(as_json: bool, account: str | None) -> None:
     """List the feeds, without their tokens."""
-    with open_fleet(account) as fleet:
-        found = fleet.feed_tokens.all()
+    with open_app(account) as app:
+        found = app.feed_tokens.all()
     if as_json:
         out_json(found)
     elif found:
@@ -100,5 +100,5 @@ def list_feeds(as_json: bool, account: str | None) -> None:
 @account_option
 def remove(which: str, account: str | None) -> None:
     """Revoke a feed, given its id or its address."""
-    with open_fleet(account) as fleet:
-        out(f"Revoked the feed {fleet.feed_tokens.revoke(which)}.")
+    with open_app(account) as app:
+        out(f"Revoked the feed {app.feed_tokens.revoke(which)}.")

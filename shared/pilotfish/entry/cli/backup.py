@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from pilotfish.entry.cli.progress import progress_bar
-from pilotfish.entry.cli.storage import account_flag, account_option, open_fleet
+from pilotfish.entry.cli.storage import account_flag, account_option, open_app
 from pilotfish.entry.cli.terminal import counted, out, relative, say, size, warn
 from pilotfish.entry.host.storage import has_storage
 from pilotfish.operations.backup.file import reading
@@ -34,8 +34,8 @@ def backup(file: Path, account: str | None) -> None:
     """
     if not has_storage(account):
         raise InputError("nothing is stored here: run it in the fleet's folder, or give --account")
-    with open_fleet(account) as fleet, progress_bar() as show:
-        contents = back_up(fleet, file, show)
+    with open_app(account) as app, progress_bar() as show:
+        contents = back_up(app, file, show)
     out(f"Backed up {_described(contents)} to {file} ({size(file.stat().st_size)}).")
     say("It holds any proxy passwords, header values and alert addresses, so it is private to its owner.")
     for warning in contents.warnings:
@@ -50,10 +50,10 @@ def restore(file: Path, account: str | None) -> None:
     with (
         progress_bar() as show,
         reading(file, lambda share: show("Checking the file", share)) as opened,
-        open_fleet(account) as fleet,
+        open_app(account) as app,
     ):
-        contents = restore_file(fleet, opened, show)
-        is_served = fleet.registry.control().alive(time.time())
+        contents = restore_file(app, opened, show)
+        is_served = app.registry.control().alive(time.time())
     out(f"Restored {_described(contents)}, as they were {relative(contents.taken_at)}.")
     say("If the old fleet still runs, stop it, or both will crawl and alert.")
     if not is_served:

@@ -7,15 +7,15 @@ from typing import Any
 
 import click
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.cli.add import Additions, addition_options, prepare_templates, read_additions, submit
-from pilotfish.entry.cli.crawl_progress import Watch, any_fetched, print_summary
+from pilotfish.entry.cli.crawl_progress import CrawlProgress, any_fetched, print_summary
 from pilotfish.entry.cli.files import read_proxies
 from pilotfish.entry.cli.local_instances import OtherInstances
 from pilotfish.entry.cli.options import GroupedCommand
 from pilotfish.entry.cli.progress import adding, show_logs
 from pilotfish.entry.cli.stopping import Stop, stop_on_signals
-from pilotfish.entry.cli.storage import Function, account_flag, account_option, open_fleet
+from pilotfish.entry.cli.storage import Function, account_flag, account_option, open_app
 from pilotfish.entry.cli.terminal import complain, counted, duration, out, say, warn
 from pilotfish.entry.host.instance import claimed_names, load_crawler, running_instance
 from pilotfish.model.values import seconds
@@ -28,18 +28,18 @@ class _AddingStopped(Exception):
 
 
 def run_crawl(
-    fleet: Fleet, additions: Additions, others: OtherInstances, account: str | None, outage_wait: float
+    app: AppContext, additions: Additions, others: OtherInstances, account: str | None, outage_wait: float
 ) -> bool:
     """Whether it succeeded."""
     started, flags = time.monotonic(), account_flag(account)
-    watch = Watch(fleet, {target.url.domain for target in additions.targets}, outage_wait)
+    watch = CrawlProgress(app, {target.url.domain for target in additions.targets}, outage_wait)
     if not additions.targets and not watch.unfinished:
         out("Nothing is unfinished. To crawl, give a URL or --from FILE.")
         return True
     if watch.is_full:
-        complain(fleet_warnings(fleet, fleet.registry.control(), watch.domains, time.time())[0])
+        complain(fleet_warnings(app, app.registry.control(), watch.domains, time.time())[0])
         return False
-    prepare_templates(fleet, additions)
+    prepare_templates(app, additions)
     # A second run of an interrupted command must not start its finished domains over.
     resume = not watch.unfinished.isdisjoint(watch.given)
     if resume or not additions.targets:
@@ -48,11 +48,11 @@ def run_crawl(
     with stop_on_signals() as stop, ThreadPoolExecutor(1) as loader:
         loader.submit(load_crawler)  # during the storage calls that follow
         # The others end before their names are given up.
-        with claimed_names(fleet, len(others) + 1) as names, closing(others):
+        with claimed_names(app, len(others) + 1) as names, closing(others):
             others.start(names[1:])
-            with running_instance(fleet, names[0]):
+            with running_instance(app, names[0]):
                 try:
-                    all_added = _add(fleet, additions, resume, stop)
+                    all_added = _add(app, additions, resume, stop)
                     others.wake()
                     finished = all_added and watch.until_done(stop, others)
                     if stop.asked and not finished:
@@ -65,9 +65,7 @@ def run_crawl(
                     others.stop()  # so that they all checkpoint at once
 
         domains = watch.involved()
-        print_summary(
-            fleet, domains, "Finished" if finished else "Stopped", time.monotonic() - started, flags
-        )
+        print_summary(app, domains, "Finished" if finished else "Stopped", time.monotonic() - started, flags)
     if not finished and watch.is_full:
         return False
     if not finished:
@@ -85,13 +83,13 @@ def run_crawl(
     for channel in watch.held():
         held, wait = counted(channel["count"], "alert"), duration(max(0, channel["until"] - time.time()))
         out(f"Holding {held} to {channel['to']} for {wait}. Then `pilotfish{flags} serve` delivers.")
-    if not any_fetched(fleet, additions.targets, domains):
+    if not any_fetched(app, additions.targets, domains):
         complain("no target could be fetched")
         return False
     return True
 
 
-def _add(fleet: Fleet, additions: Additions, resume: bool, stop: Stop) -> bool:
+def _add(app: AppContext, additions: Additions, resume: bool, stop: Stop) -> bool:
     """False if it was stopped part of the way."""
     with adding(len(additions.targets)) as advance:
 
@@ -101,7 +99,7 @@ def _add(fleet: Fleet, additions: Additions, resume: bool, stop: Stop) -> bool:
                 raise _AddingStopped
 
         try:
-            submit(fleet, additions, on_progress, resume=resume)
+            submit(app, additions, on_progress, resume=resume)
         except _AddingStopped:
             return False
     return True
@@ -116,7 +114,7 @@ def run_options(command: Function) -> Function:
         except InputError as error:
             raise click.BadParameter(str(error)) from None
 
-    text = "Log each tick and slice, and tracebacks."
+    text = "Log each tick and run, and tracebacks."
     command = click.option("--verbose", "-v", is_flag=True, help=text)(command)
     text = "Stop, with the work kept, when all that is left has waited this long for a site or proxies [10m]."
     return click.option("--outage-wait", metavar="TIME", default="10m", callback=read, help=text)(command)
@@ -149,11 +147,11 @@ def crawl(
     show_logs(verbose)
     with (
         closing(OtherInstances(instances - 1, account, verbose)) as others,
-        open_fleet(account, runs_here=True) as fleet,
+        open_app(account, runs_here=True) as app,
     ):
         if new_proxies:  # before any instance starts, or a request could go out directly
-            fleet.proxies.add(new_proxies)
+            app.proxies.add(new_proxies)
             say(f"Added {counted(len(new_proxies), 'proxy', 'proxies')} to the shared list.")
-        succeeded = run_crawl(fleet, additions, others, account, outage_wait)
+        succeeded = run_crawl(app, additions, others, account, outage_wait)
     if not succeeded:
         click.get_current_context().exit(1)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.cli.local_instances import OtherInstances
 from pilotfish.entry.cli.progress import progress
 from pilotfish.entry.cli.status import state_in_words
@@ -34,12 +34,12 @@ _DOMAINS_SHOWN = 25
 _NAMES_SHOWN = 5
 
 
-class Watch:
-    def __init__(self, fleet: Fleet, given: Collection[str], outage_wait: float) -> None:
+class CrawlProgress:
+    def __init__(self, app: AppContext, given: Collection[str], outage_wait: float) -> None:
         self._outage_wait, self._began_at = outage_wait, time.time()
-        self._fleet = fleet
+        self._app = app
         self.given = given
-        self.domains = self._first = list(fleet.registry.domains(_COLUMNS))
+        self.domains = self._first = list(app.registry.domains(_COLUMNS))
         self.unfinished = {domain.name for domain in self.domains if domain.working}
         self._requests_before = _requests(self.domains)
         self._channels: list[Row] = []
@@ -48,7 +48,7 @@ class Watch:
 
     @property
     def is_full(self) -> bool:
-        return self._fleet.is_full(sum(domain.rows for domain in self.domains))
+        return self._app.is_full(sum(domain.rows for domain in self.domains))
 
     @property
     def has_waited_enough(self) -> bool:
@@ -61,12 +61,12 @@ class Watch:
 
     def until_done(self, stop: Stop, others: OtherInstances) -> bool:
         """False if it was stopped first, the storage is full, or it has waited enough."""
-        control, read_at = self._fleet.registry.control(), time.time()
+        control, read_at = self._app.registry.control(), time.time()
         with progress() as show:
             while True:
                 cpu_before = time.thread_time()
                 done = self._is_done()
-                for warning in fleet_warnings(self._fleet, control, self.domains, read_at):
+                for warning in fleet_warnings(self._app, control, self.domains, read_at):
                     self._warn_once(warning)
                 if done or self.is_full:
                     return done
@@ -81,19 +81,19 @@ class Watch:
 
     def involved(self) -> list[Domain]:
         """The whole rows of the domains that this crawl was given, resumed or reached."""
-        return sorted(self._involved(self._fleet.registry.domains()), key=lambda domain: domain.name)
+        return sorted(self._involved(self._app.registry.domains()), key=lambda domain: domain.name)
 
     def held(self) -> list[dict[str, Any]]:
-        return self._fleet.alerts.held(self._channels)
+        return self._app.alerts.held(self._channels)
 
     def undelivered(self) -> list[dict[str, Any]]:
-        return self._fleet.alerts.undelivered(self._channels) if self._channels else []
+        return self._app.alerts.undelivered(self._channels) if self._channels else []
 
     def _pause(self, stop: Stop, at_least: float) -> bool:
         """True if asked to stop. While this process is at work the crawl is not done, so polls can be few."""
         began = time.monotonic()
         while not stop.wait(0.025):
-            usual = _BUSY_POLL_SECONDS if self._fleet.meter.is_busy else _POLL_SECONDS
+            usual = _BUSY_POLL_SECONDS if self._app.meter.is_busy else _POLL_SECONDS
             if time.monotonic() - began >= max(at_least, usual):
                 return False
         return True
@@ -113,7 +113,7 @@ class Watch:
 
     def _check_storage(self) -> None:
         try:
-            self._fleet.storage.check()
+            self._app.storage.check()
         except Unavailable:
             raise
         except StorageError as error:  # it stops only the domain that needs what is damaged
@@ -123,20 +123,20 @@ class Watch:
         """Rows are not read at one moment, and a domain can wake one already passed: so look twice."""
         marks = []
         for _ in range(2):
-            self.domains = list(self._fleet.registry.domains(_COLUMNS))
+            self.domains = list(self._app.registry.domains(_COLUMNS))
             self._answered_at = time.monotonic()
             if any(domain.working for domain in self.domains):
                 return False
-            marks.append([domain.touch for domain in self.domains])
+            marks.append([domain.inbox_token for domain in self.domains])
         return marks[0] == marks[1]
 
     def _alerts_are_coming(self) -> bool:
         """A rate limit is worth waiting for. An address that fails gets only its first quick retries."""
-        control = self._fleet.registry.control()
+        control = self._app.registry.control()
         if control.finishing is not None:
-            if any(ended(self._fleet)):
+            if any(ended(self._app)):
                 return True
-            control = self._fleet.registry.control()  # the pilot may just have posted it
+            control = self._app.registry.control()  # the pilot may just have posted it
         self._channels = control.channels
         live = (row for row in self._channels if not is_stopped(row))
         return any(
@@ -146,13 +146,13 @@ class Watch:
         )
 
     def _involved(self, domains: Iterable[Domain]) -> list[Domain]:
-        touched = {domain.name: domain.touch for domain in self._first}
+        touched = {domain.name: domain.inbox_token for domain in self._first}
         return [
             domain
             for domain in domains
             if domain.name in self.given
             or domain.name in self.unfinished
-            or domain.touch != touched.get(domain.name)
+            or domain.inbox_token != touched.get(domain.name)
         ]
 
     def _say_why_it_waits(self) -> None:
@@ -210,8 +210,10 @@ def _pages(domains: Iterable[Domain]) -> tuple[int, int]:
     return stored, waiting
 
 
-def print_summary(fleet: Fleet, domains: Sequence[Domain], ending: str, seconds: float, flags: str) -> None:
-    records = sorted(current_records(fleet, domains), key=worst_first)
+def print_summary(
+    app: AppContext, domains: Sequence[Domain], ending: str, seconds: float, flags: str
+) -> None:
+    records = sorted(current_records(app, domains), key=worst_first)
     pages, skipped = total(records, "pages"), total(records, "skipped_links")
     out(
         f"{ending} after {duration(seconds)}, on {counted(len(domains), 'domain')}{_but(records)}.", bold=True
@@ -237,7 +239,7 @@ def print_summary(fleet: Fleet, domains: Sequence[Domain], ending: str, seconds:
     if len(records) > _DOMAINS_SHOWN:
         out(f"and {len(records) - _DOMAINS_SHOWN:,} more: see `pilotfish{flags} status`")
     out()
-    out(f"Stored in {fleet.storage}.")
+    out(f"Stored in {app.storage}.")
     out(f"Read the pages with `pilotfish{flags} export`, or one with `pilotfish{flags} show URL`.")
     if pages["failed"]:
         out(f"`pilotfish{flags} export --status failed` gives each failure's reason.")
@@ -249,14 +251,14 @@ def print_summary(fleet: Fleet, domains: Sequence[Domain], ending: str, seconds:
         warn(f"{domain.name}: {domain.note}")
 
 
-def any_fetched(fleet: Fleet, given: Sequence[TargetRequest], domains: Sequence[Domain]) -> bool:
+def any_fetched(app: AppContext, given: Sequence[TargetRequest], domains: Sequence[Domain]) -> bool:
     """Whether any of the given targets, or else of these domains', is without a problem. If not, says why."""
     keys, names = {target.url.key for target in given}, {target.url.domain for target in given}
     problems = []
     for domain in domains:
         if given and domain.name not in names:
             continue
-        for target in DomainView(fleet, domain).targets():
+        for target in DomainView(app, domain).targets():
             if not given or target.key in keys:
                 problem = target.problem
                 if not target.checked_at:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.terminal import json_option, out, out_json
 from pilotfish.operations.doctor import Finding, examine
 from pilotfish.storage.errors import StorageError
@@ -18,8 +18,8 @@ _COLOURS = {"ok": None, "warning": "yellow", "problem": "red"}
 def doctor(as_json: bool, account: str | None) -> None:
     """Check the settings, storage access, queues, the last tick, domains and proxies, with remedies."""
     try:
-        with open_fleet(account, gives_up=True) as fleet:
-            findings = list(examine(fleet))
+        with open_app(account, gives_up=True) as app:
+            findings = list(examine(app))
     except StorageError as error:
         findings = [Finding("problem", "storage", str(error))]
     if as_json:

@@ -8,14 +8,14 @@ from typing import Any
 
 import click
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.cli.add import Additions, prepare_templates, read_additions, refused_alerts
 from pilotfish.entry.cli.crawl import run_crawl, run_options
 from pilotfish.entry.cli.files import template_file
 from pilotfish.entry.cli.local_instances import OtherInstances
 from pilotfish.entry.cli.options import GroupedCommand, given_settings, target_options
 from pilotfish.entry.cli.progress import show_logs
-from pilotfish.entry.cli.storage import account_flag, account_option, open_fleet
+from pilotfish.entry.cli.storage import account_flag, account_option, open_app
 from pilotfish.entry.cli.targets import tag_option, which_argument
 from pilotfish.entry.cli.terminal import counted, json_option, out, out_json, say, warn
 from pilotfish.fleet.crawl_ends import in_words
@@ -62,13 +62,13 @@ def edit(
             "write tag:NAME to select, or --add-tag NAME to give a tag"
         )
     change = read_edit(values, names, add_tags, remove_tags, allow_files=True)
-    with open_fleet(account) as fleet:
-        prepare_templates(fleet, Additions([], template))
-        done = edit_targets(fleet, which, tags, change, trusted=True)
+    with open_app(account) as app:
+        prepare_templates(app, Additions([], template))
+        done = edit_targets(app, which, tags, change, trusted=True)
         _print_changes(done["changed"])
         out(f"Changed {len(done['changed']):,} of {counted(done['targets'], 'target')}.")
         changed = [TargetRequest(read_url(each["url"]).url, "", values) for each in done["changed"]]
-        for warning in (*done["warnings"], *refused_alerts(fleet, changed)):
+        for warning in (*done["warnings"], *refused_alerts(app, changed)):
             warn(warning)
 
 
@@ -78,13 +78,13 @@ def edit(
 @account_option
 def check(which: tuple[str, ...], tags: tuple[str, ...], account: str | None) -> None:
     """Have the fleet check targets now, named by URL, domain or tag. A crawl is revisited."""
-    with open_fleet(account) as fleet:
-        done = check_targets(fleet, which, tags)
+    with open_app(account) as app:
+        done = check_targets(app, which, tags)
         out(f"Checking {counted(done['targets'], 'target')}.")
         if done["paused"]:
             warn(f"left out {counted(done['paused'], 'paused target')}; see `pilotfish resume`")
         if done["targets"]:
-            _say_if_it_waits(fleet)
+            _say_if_it_waits(app)
 
 
 @click.command(cls=GroupedCommand)
@@ -103,20 +103,20 @@ def sync(
     gets the tag, and --prune removes only targets that have it.
     """
     listed = read_additions((), files, None, options)
-    with open_fleet(account) as fleet:
+    with open_app(account) as app:
         if dry_run and listed.template and listed.template.source is not None:
             raise InputError("a dry run stores no template: run `pilotfish templates add`, and give its name")
-        prepare_templates(fleet, listed)
+        prepare_templates(app, listed)
         tags = wanted_tags(options["tags"])
-        done = sync_targets(fleet, listed.targets, prune=prune, dry_run=dry_run, tags=tags, trusted=True)
+        done = sync_targets(app, listed.targets, prune=prune, dry_run=dry_run, tags=tags, trusted=True)
         if as_json:
             out_json(done)
         else:
             _print_sync(done, dry_run)
-        for warning in (*done["warnings"], *refused_alerts(fleet, listed.targets)):
+        for warning in (*done["warnings"], *refused_alerts(app, listed.targets)):
             warn(warning)
         if (done["added"] or done["changed"]) and not dry_run:
-            _say_if_it_waits(fleet)
+            _say_if_it_waits(app)
 
 
 def _print_sync(done: Synced, dry_run: bool) -> None:
@@ -151,8 +151,8 @@ def _shown(name: str, value: object) -> str:
     return json.dumps(value, ensure_ascii=False).removesuffix(".0")
 
 
-def _say_if_it_waits(fleet: Fleet) -> None:
-    if not fleet.registry.control().alive(time.time()):
+def _say_if_it_waits(app: AppContext) -> None:
+    if not app.registry.control().alive(time.time()):
         say("No instance is alive, so the work waits. Start one with `pilotfish serve`.")
 
 
@@ -167,19 +167,19 @@ def retry(which: tuple[str, ...], outage_wait: float, verbose: bool, account: st
     """
     show_logs(verbose)
     command = f"pilotfish{account_flag(account)}"
-    with open_fleet(account) as fleet:
-        if not (counts := service.retry(fleet, which)):
+    with open_app(account) as app:
+        if not (counts := service.retry(app, which)):
             out("There is no failed page to fetch again. Those of paused or removed targets are left alone.")
             return
         pages = counted(sum(counts.values()), "failed page")
         out(f"Fetching {pages} again, on {counted(len(counts), 'domain')}.")
-        if fleet.registry.control().alive(time.time()):
+        if app.registry.control().alive(time.time()):
             out(f"The running fleet does that, and `{command} status` shows how it goes.")
-        elif not fleet.storage.is_local:
+        elif not app.storage.is_local:
             out(f"No instance is alive, so that waits for one. `{command} crawl` does it from this machine.")
         else:
             with closing(OtherInstances(0, account, verbose)) as others:
-                if not run_crawl(fleet, Additions([], None), others, account, outage_wait):
+                if not run_crawl(app, Additions([], None), others, account, outage_wait):
                     click.get_current_context().exit(1)
 
 
@@ -194,8 +194,8 @@ def wait(which: tuple[str, ...], timeout: str | None, as_json: bool, account: st
         limit = None if timeout is None else seconds(timeout, 0, 366 * 86_400, "a time such as 90s or 2h")
     except InputError as error:
         raise InputError(f"--timeout: {error}") from None
-    with open_fleet(account) as fleet:
-        counts = waiting.wait(fleet, which, limit, warn)
+    with open_app(account) as app:
+        counts = waiting.wait(app, which, limit, warn)
     out(json.dumps(counts) if as_json else in_words(counts))
     if counts["paused"]:
         raise PilotfishError("the crawl is paused with pages left; go on with `pilotfish resume`")

@@ -10,7 +10,7 @@ from typing import IO
 
 import click
 
-from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.targets import tag_option
 from pilotfish.entry.cli.terminal import counted, say, warn
 from pilotfish.model.labels import wanted_tags
@@ -108,12 +108,12 @@ def export(
     to_stdout = output == Path("-")
     if to_stdout and form in ("parquet", "warc") and sys.stdout.isatty():
         raise InputError(f"{form} is not for a terminal: give --output FILE")
-    with open_fleet(account) as fleet, _destination(None if to_stdout else output) as stream:
+    with open_app(account) as app, _destination(None if to_stdout else output) as stream:
         if items:
-            count = export_items(fleet, selection, form, stream)
+            count = export_items(app, selection, form, stream)
         else:
             count = export_pages(
-                fleet,
+                app,
                 selection,
                 form,
                 stream,
@@ -171,7 +171,7 @@ def _replacing(file: Path) -> Iterator[IO[bytes]]:
 def changes(after: str | None, domains: tuple[str, ...], markdown: bool, account: str | None) -> None:
     """Write the documents that were added, changed or removed, as JSON Lines. Only main content counts."""
     use_all_cores()
-    with open_fleet(account) as fleet:
-        found = Changes(fleet, after or None, domains, markdown=markdown)
+    with open_app(account) as app:
+        found = Changes(app, after or None, domains, markdown=markdown)
         if not write_json_lines(found, sys.stdout.buffer) and after and found.cursor != after:
             say(f"No changes. This cursor spares looking at the same pages again: {found.cursor}")

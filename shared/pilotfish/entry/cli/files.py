@@ -17,7 +17,7 @@ from pilotfish.model.logins import Login, read_login_file
 from pilotfish.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from pilotfish.context import Fleet
+    from pilotfish.context import AppContext
     from pilotfish.extract.templates.toml import Template
     from pilotfish.model.proxy import Proxy
 
@@ -91,9 +91,9 @@ class TemplateFile:
     setting: str  # how a target names it: a Python template by its path
     source: bytes | None  # a TOML template's, to be stored
 
-    def store(self, fleet: Fleet) -> None:
+    def store(self, app: AppContext) -> None:
         if self.source is not None:
-            fleet.templates.save(self.setting, self.source)
+            app.templates.save(self.setting, self.source)
             say(f"Stored the template {self.setting}.")
 
 

@@ -13,7 +13,7 @@ from pilotfish.entry.cli.add import Additions, submit
 from pilotfish.entry.cli.files import settle_problems, skip_invalid_option
 from pilotfish.entry.cli.options import given_settings, target_options
 from pilotfish.entry.cli.progress import adding
-from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.terminal import counted, json_option, out, out_json, say
 from pilotfish.operations.importers.plan import plan_file, plan_import
 from pilotfish.operations.importers.watch import MAX_TEXT_BYTES
@@ -43,9 +43,9 @@ def import_(
         plan = plan_file(file, defaults)
     settle_problems(plan.problems, len(plan.targets), skip_invalid)
     if plan.targets and not dry_run:
-        with open_fleet(account) as fleet, adding(len(plan.targets)) as advance:
-            submit(fleet, Additions(plan.requests(), None), advance, resume=False)
-            if not fleet.registry.control().alive(time.time()):
+        with open_app(account) as app, adding(len(plan.targets)) as advance:
+            submit(app, Additions(plan.requests(), None), advance, resume=False)
+            if not app.registry.control().alive(time.time()):
                 say("No instance is alive, so the work waits. Start one with `pilotfish serve`.")
     if as_json:
         out_json(plan.report())

@@ -16,7 +16,7 @@ from functools import partial
 
 from pilotfish.entry.cli.progress import show_logs
 from pilotfish.entry.cli.stopping import Stop, stop_on_signals
-from pilotfish.entry.cli.storage import open_fleet
+from pilotfish.entry.cli.storage import open_app
 from pilotfish.entry.cli.terminal import complain, say
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.runtime.tuning import collect_garbage_less_often, keep_to_own_core, share_one_heap
@@ -106,9 +106,9 @@ def _work(account: str, verbose: str, instances: str, number: str) -> None:
     keep_to_own_core(int(number), int(instances))
     show_logs(bool(verbose))
     with (
-        open_fleet(account or None, runs_here=True, quiet=True) as fleet,
+        open_app(account or None, runs_here=True, quiet=True) as app,
         stop_on_signals() as stop,
-        running_instance(fleet, name) as host,
+        running_instance(app, name) as host,
     ):
         wake = partial(host.wake, crawl_queue(name))
         threading.Thread(target=_follow_input, args=(wake, stop), daemon=True).start()

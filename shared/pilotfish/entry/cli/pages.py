@@ -8,7 +8,7 @@ import click
 
 from pilotfish.entry.cli.files import template_file
 from pilotfish.entry.cli.options import given_settings, target_options
-from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.terminal import (
     counted,
     facts,
@@ -48,12 +48,12 @@ def show(
         raise InputError("give --body or --screenshot, not both")
     if (body or screenshot) and sys.stdout.isatty():
         raise InputError("a body can hold control characters: send it to a file or a pipe")
-    with open_fleet(account) as fleet:
+    with open_app(account) as app:
         if body or screenshot:
-            stored = page_body(fleet, url, number)[0] if body else page_screenshot(fleet, url, number)
+            stored = page_body(app, url, number)[0] if body else page_screenshot(app, url, number)
             sys.stdout.buffer.write(stored)
             return
-        story = page_story(fleet, url)
+        story = page_story(app, url)
     if as_json:
         out_json(story)
         return
@@ -107,8 +107,8 @@ def backtest(url: str, as_json: bool, account: str | None, **options: Any) -> No
     if file := template_file(options["template"]):
         del options["template"]
     request = validate_target(url, defaults=given_settings(options))
-    with open_fleet(account, runs_here=True) as fleet:
-        report = try_rules(fleet, request, file.template if file else None)
+    with open_app(account, runs_here=True) as app:
+        report = try_rules(app, request, file.template if file else None)
     if as_json:
         out_json(report)
         return
@@ -134,18 +134,18 @@ def reextract(domains: tuple[str, ...], template: str | None, product: bool, acc
     if template and product:
         raise InputError("--product takes the place of a template: give one of them")
     names, file = [domain_of(domain) for domain in domains], template_file(template)
-    with open_fleet(account, runs_here=True) as fleet:
-        known = sorted(fleet.registry.some(names) if names else (d.name for d in fleet.registry.domains()))
+    with open_app(account, runs_here=True) as app:
+        known = sorted(app.registry.some(names) if names else (d.name for d in app.registry.domains()))
         if missing := [name for name in names if name not in known]:
             raise NotFoundError(*(f"nothing is stored for {name}" for name in missing))
         if file:
-            file.store(fleet)
+            file.store(app)
             template = file.setting
         elif template:
-            fleet.templates.named(template)
+            app.templates.named(template)
         if not known:
             out("No pages are stored.")
         for name in known:
-            counts = reextract_domain(fleet, name, template or None, product=product)
+            counts = reextract_domain(app, name, template or None, product=product)
             pages = counted(counts["pages"], "page")
             out(f"{name}: {pages}, {counts['changed']:,} changed, {counts['failed']:,} failed")

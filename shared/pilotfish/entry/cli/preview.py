@@ -12,7 +12,7 @@ import click
 
 from pilotfish.entry.cli.files import is_file, read_file, template_file
 from pilotfish.entry.cli.options import given_settings, target_options
-from pilotfish.entry.cli.storage import Function, account_option, open_fleet
+from pilotfish.entry.cli.storage import Function, account_option, open_app
 from pilotfish.entry.cli.terminal import (
     clean,
     complain,
@@ -66,24 +66,24 @@ def load_page(
         raise InputError("--render and --wait-for go with a URL")
     may_use_storage = (target and not rules.direct) or ((target or url) and not file and not rules.product)
     needs_storage = rules.template or (may_use_storage and has_storage(account))
-    with open_fleet(account, runs_here=True) if needs_storage else nullcontext() as fleet:
+    with open_app(account, runs_here=True) if needs_storage else nullcontext() as app:
         template = file.template if file else None
-        if fleet and rules.template:
-            template = fleet.templates.named(rules.template)
+        if app and rules.template:
+            template = app.templates.named(rules.template)
         if target:
             page = fetch_page(
                 target.url,
                 rules,
                 local_settings(),
                 os.environ,
-                fleet,
+                app,
                 template=template,
                 given_url=target.original,
             )
         else:
             page = Page(read_url(url).url.href if url else "", read_file(source), _content_type(source))
-        if fleet and not template and page.url and not rules.product:
-            template = fleet.templates.for_page(None, page.url)
+        if app and not template and page.url and not rules.product:
+            template = app.templates.for_page(None, page.url)
     return page, rules, template
 
 

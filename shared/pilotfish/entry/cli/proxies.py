@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from pilotfish.entry.cli.files import read_proxies, skip_invalid_option
-from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.terminal import (
     TRAFFIC_HEADER,
     counted,
@@ -42,9 +42,9 @@ def proxies(account: str | None) -> None:
 def add(files: tuple[str, ...], skip_invalid: bool, account: str | None) -> None:
     """Add the proxies in a list; - is standard input. From then on, nothing goes out directly."""
     new = read_proxies(files, skip_invalid)
-    with open_fleet(account) as fleet:
-        fleet.proxies.add(new)
-        out(f"Added {_counted(len(new))}. The list holds {len(fleet.proxies.read().proxies):,}.")
+    with open_app(account) as app:
+        app.proxies.add(new)
+        out(f"Added {_counted(len(new))}. The list holds {len(app.proxies.read().proxies):,}.")
 
 
 @proxies.command("list")
@@ -54,9 +54,9 @@ def list_proxies(as_json: bool, account: str | None) -> None:
     """List the proxies with their health and traffic, and without their passwords."""
     from pilotfish.operations.status import proxy_records
 
-    with open_fleet(account, gives_up=True) as fleet:
-        listing = fleet.proxies.read()
-        records = proxy_records(listing, fleet.usage.read()["totals"])
+    with open_app(account, gives_up=True) as app:
+        listing = app.proxies.read()
+        records = proxy_records(listing, app.usage.read()["totals"])
     if as_json:
         out_json(records)
     elif listing.required:
@@ -92,11 +92,11 @@ def check(url: str | None, as_json: bool, account: str | None) -> None:
     from pilotfish.operations.proxies import check_proxies
 
     page = None if url is None else read_url(url).url
-    with open_fleet(account, runs_here=True) as fleet:
-        listing = fleet.proxies.read()
+    with open_app(account, runs_here=True) as app:
+        listing = app.proxies.read()
         if not listing.proxies:
             raise PilotfishError("there are no proxies to check: add some with `pilotfish proxies add FILE`")
-        checks = check_proxies(fleet, listing.proxies, page)
+        checks = check_proxies(app, listing.proxies, page)
     working = sum(each.ok for each in checks)
     if as_json:
         out_json([asdict(each) for each in checks])
@@ -122,8 +122,8 @@ def remove(which: tuple[str, ...], files: tuple[str, ...], account: str | None) 
     if not which and not files:
         raise InputError("give a proxy or --from FILE")
     in_files = {proxy.id for proxy in read_proxies(files)}
-    with open_fleet(account) as fleet:
-        listed = fleet.proxies.read().proxies
+    with open_app(account) as app:
+        listed = app.proxies.read().proxies
         chosen = {proxy for proxy in listed if proxy.id in in_files}
         for number, text in enumerate(which, 1):
             if not (matches := _named(text, listed)):  # not quoted, since it may hold a password
@@ -131,7 +131,7 @@ def remove(which: tuple[str, ...], files: tuple[str, ...], account: str | None) 
             chosen.update(matches)
         if not chosen:
             raise NotFoundError("none of those proxies is listed; see `pilotfish proxies list`")
-        fleet.proxies.remove(list(chosen))
+        app.proxies.remove(list(chosen))
     out(f"Removed {_counted(len(chosen))}. The list holds {len(listed) - len(chosen):,}.")
     if len(chosen) == len(listed):
         warn(_EMPTY)
@@ -148,8 +148,8 @@ def _named(text: str, listed: Sequence[Proxy]) -> list[Proxy]:
 @account_option
 def off(account: str | None) -> None:
     """Delete the list, and connect directly again."""
-    with open_fleet(account) as fleet:
-        fleet.proxies.turn_off()
+    with open_app(account) as app:
+        app.proxies.turn_off()
     out(_OFF)
 
 

@@ -6,7 +6,7 @@ import click
 
 from pilotfish.entry.cli.progress import show_logs
 from pilotfish.entry.cli.stopping import Stop, stop_on_signals
-from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.terminal import out, say, warn
 from pilotfish.runtime.settings import check_instance_name
 from pilotfish.storage.account import Account
@@ -23,24 +23,24 @@ _CHECK_SECONDS = 1
     metavar="N",
     help="Serve the dashboard and the HTTP API on loopback. 0 takes any free port.",
 )
-@click.option("--verbose", "-v", is_flag=True, help="Log each tick and slice, and tracebacks.")
+@click.option("--verbose", "-v", is_flag=True, help="Log each tick and run, and tracebacks.")
 @account_option
 def serve(instance: str | None, port: int | None, verbose: bool, account: str | None) -> None:
     """Run one instance until stopped. It then checkpoints, and hands its domains over."""
     if instance is not None:
         os.environ["PILOTFISH_INSTANCE"] = check_instance_name(instance)
     show_logs(verbose)
-    with open_fleet(account, runs_here=True) as fleet, stop_on_signals() as stop:
+    with open_app(account, runs_here=True) as app, stop_on_signals() as stop:
         from pilotfish.entry.host.instance import claimed_names, running_instance
 
         with (
-            claimed_names(fleet, insist=bool(os.environ.get("PILOTFISH_INSTANCE"))) as (name,),
-            running_instance(fleet, name, port) as host,
+            claimed_names(app, insist=bool(os.environ.get("PILOTFISH_INSTANCE"))) as (name,),
+            running_instance(app, name, port) as host,
         ):
             if host.port is not None:
                 out(f"Dashboard: http://127.0.0.1:{host.port}/api/dashboard")
             say(f"Instance {name} is running. Ctrl-C stops it.")
-            _watch_storage(fleet.storage, stop)
+            _watch_storage(app.storage, stop)
         say(f"Instance {name} has stopped.")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from pilotfish.entry.cli.proxies import print_proxies
-from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.terminal import (
     TRAFFIC_HEADER,
     breakdown,
@@ -34,8 +34,8 @@ _EVENTS_SHOWN = 8
 @account_option
 def status(as_json: bool, every_domain: bool, account: str | None) -> None:
     """Show the instances, domains and proxies, where the time went, and the cost so far."""
-    with open_fleet(account, gives_up=True) as fleet:
-        state = fleet_status(fleet)
+    with open_app(account, gives_up=True) as app:
+        state = fleet_status(app)
     if as_json:
         out_json(state)
         return

@@ -13,7 +13,7 @@ from pilotfish.entry.cli.terminal import complain, say
 from pilotfish.runtime.silence import watching_storage
 
 if TYPE_CHECKING:
-    from pilotfish.context import Fleet
+    from pilotfish.context import AppContext
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,9 +21,9 @@ _GIVE_UP_SECONDS = 20
 
 
 @contextmanager
-def open_fleet(
+def open_app(
     account: str | None, *, runs_here: bool = False, quiet: bool = False, gives_up: bool = False
-) -> Iterator[Fleet]:
+) -> Iterator[AppContext]:
     """It says when storage is silent. With `gives_up`, for a command that only reports, it then ends."""
     from pilotfish.entry.host import storage
 
@@ -47,9 +47,9 @@ def open_fleet(
 
     with (
         watching_storage(on_silence, on_answer),
-        storage.open_fleet(account, say=say, runs_here=runs_here, quiet=quiet) as fleet,
+        storage.open_app(account, say=say, runs_here=runs_here, quiet=quiet) as app,
     ):
-        yield fleet
+        yield app
 
 
 def account_flag(account: str | None) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.terminal import clean, counted, json_option, out, relative, table, upcoming, warn
 from pilotfish.entry.host.data_folder import data_folder
 from pilotfish.entry.host.storage import named_storage
@@ -43,8 +43,8 @@ tag_option = click.option(
 @account_option
 def targets(as_json: bool, domain: str | None, tags: tuple[str, ...], account: str | None) -> None:
     """List the targets and their settings. Header values and alert addresses are masked."""
-    with open_fleet(account, gives_up=True) as fleet:
-        records = service.list_targets(fleet, domain, tags)
+    with open_app(account, gives_up=True) as app:
+        records = service.list_targets(app, domain, tags)
         if as_json:
             _stream(records)
         elif rows := [_row(record) for record in records]:
@@ -89,9 +89,9 @@ def _managing(verb: Verb, done: str, text: str) -> click.Command:
     @tag_option
     @account_option
     def command(which: tuple[str, ...], tags: tuple[str, ...], account: str | None) -> None:
-        with open_fleet(account) as fleet:
-            chosen = choose(fleet, which, tags)
-            service.manage_chosen(fleet, verb, chosen)
+        with open_app(account) as app:
+            chosen = choose(app, which, tags)
+            service.manage_chosen(app, verb, chosen)
             for each in chosen:
                 out(f"{done} {counted(len(each.targets), 'target')} on {each.domain}.")
 
@@ -115,14 +115,14 @@ def purge(domains: tuple[str, ...], yes: bool, account: str | None) -> None:
                 f"purge deletes a whole domain, not one page: give {url.domain} if you mean that"
             )
     names = list(dict.fromkeys(map(domain_of, domains)))
-    with open_fleet(account) as fleet:
-        pages = pages_to_purge(fleet, names)
+    with open_app(account) as app:
+        pages = pages_to_purge(app, names)
         if not yes:
             question = (
                 f"Delete {', '.join(names)}: every target and alert, and {counted(pages, 'stored page')}?"
             )
             click.confirm(clean(question), abort=True, err=True)
-        purge_domains(fleet, *names)
+        purge_domains(app, *names)
         for name in names:
             out(f"Purged {name}.")
     if named_storage(account)[0] is None and has_azurite_files(data_folder()):

@@ -3,7 +3,7 @@
 import click
 
 from pilotfish.entry.cli.files import read_template
-from pilotfish.entry.cli.storage import account_option, open_fleet
+from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.terminal import json_option, out, out_json, table
 from pilotfish.extract.templates.toml import TomlTemplate
 from pilotfish.runtime.errors import InputError
@@ -29,9 +29,9 @@ def add(files: tuple[str, ...], account: str | None) -> None:
             )
         if sources.setdefault(read.setting, read.source) != read.source:
             raise InputError(f'{name}: another of these files is also the template "{read.setting}"')
-    with open_fleet(account) as fleet:
+    with open_app(account) as app:
         for name, source in sources.items():
-            fleet.templates.save(name, source)
+            app.templates.save(name, source)
             out(f"Stored the template {name}.")
 
 
@@ -40,10 +40,10 @@ def add(files: tuple[str, ...], account: str | None) -> None:
 @account_option
 def list_templates(as_json: bool, account: str | None) -> None:
     """List the stored templates, with their fields and the URLs that they match."""
-    with open_fleet(account) as fleet:
+    with open_app(account) as app:
         rows = [
             (name, list(template.field_names), list(template.patterns))
-            for name, template in fleet.templates.stored().items()
+            for name, template in app.templates.stored().items()
             if isinstance(template, TomlTemplate)
         ]
     if as_json:
@@ -59,7 +59,7 @@ def list_templates(as_json: bool, account: str | None) -> None:
 @account_option
 def remove(names: tuple[str, ...], account: str | None) -> None:
     """Remove stored templates. The fields that they extracted stay."""
-    with open_fleet(account) as fleet:
+    with open_app(account) as app:
         for name in names:
-            fleet.templates.remove(name)
+            app.templates.remove(name)
             out(f"Removed the template {name}.")

@@ -18,7 +18,7 @@ export function fleetCard(fleet, census, showDomainsOf) {
   });
   const unowned = holdings.get(null);
   if (unowned)
-    boxes.push(box("Not dealt yet", null, counted(unowned.count, "domain"), unowned.count, unowned.first));
+    boxes.push(box("Not assigned yet", null, counted(unowned.count, "domain"), unowned.count, unowned.first));
   const legend = h(
     "ul.legend",
     STATES.map((state) => h(`li.dotted.${toneOf(state)}`, state)),

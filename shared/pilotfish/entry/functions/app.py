@@ -9,7 +9,7 @@ from functools import partial
 
 import azure.functions as func
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.functions.runtime import Runtime
 from pilotfish.entry.http.app import Api
 from pilotfish.entry.http.routes import ROUTES
@@ -26,25 +26,25 @@ from pilotfish.storage.records.crawl_messages import ALERTS_QUEUE, TARGETS_QUEUE
 _CRAWL_QUEUE = crawl_queue("%PILOTFISH_INSTANCE%")
 
 
-def crawl_message_in(fleet: Fleet, message: func.QueueMessage) -> CrawlMessage | None:
+def crawl_message_in(app: AppContext, message: func.QueueMessage) -> CrawlMessage | None:
     try:
         return CrawlMessage.decode(message.get_body())
     except InputError as error:
-        _reject(fleet, crawl_queue(fleet.settings.instance), message, str(error))
+        _reject(app, crawl_queue(app.settings.instance), message, str(error))
         return None
 
 
-def take_in(fleet: Fleet, message: func.QueueMessage) -> None:
+def take_in(app: AppContext, message: func.QueueMessage) -> None:
     from pilotfish.model.messages import parse_message
     from pilotfish.operations.targets import add_targets
 
     try:
-        add_targets(fleet, parse_message(message.get_body()), request=message.id, with_warnings=False)
+        add_targets(app, parse_message(message.get_body()), request=message.id, with_warnings=False)
     except InputError as error:
-        _reject(fleet, TARGETS_QUEUE, message, "; ".join(error.problems))
+        _reject(app, TARGETS_QUEUE, message, "; ".join(error.problems))
 
 
-def deliver(fleet: Fleet, turns: Turns, message: func.QueueMessage) -> None:
+def empty_channel(app: AppContext, turns: Turns, message: func.QueueMessage) -> None:
     from pilotfish.notify.delivery import Delivery
     from pilotfish.operations.alerts import sender_of
 
@@ -53,27 +53,27 @@ def deliver(fleet: Fleet, turns: Turns, message: func.QueueMessage) -> None:
     except (ValueError, TypeError, KeyError, RecursionError):
         channel = None
     if not isinstance(channel, str) or not re.fullmatch(r"[0-9a-f]{16}", channel):
-        _reject(fleet, ALERTS_QUEUE, message, 'this queue is for Pilotfish itself; send work to "targets"')
+        _reject(app, ALERTS_QUEUE, message, 'this queue is for Pilotfish itself; send work to "targets"')
         return
 
     def take_turn() -> None:
         try:
-            Delivery(fleet.alerts, sender_of(fleet), fleet.settings, channel).run()
+            Delivery(app.alerts, sender_of(app), app.settings, channel).run()
         except StorageError as error:  # a tick wakes the channel again
             warn("delivery_interrupted", channel=channel, error=str(error))
 
     turns.run(take_turn)
 
 
-def _reject(fleet: Fleet, queue: str, message: func.QueueMessage, reason: str) -> None:
+def _reject(app: AppContext, queue: str, message: func.QueueMessage, reason: str) -> None:
     sent_at = message.insertion_time.timestamp() if message.insertion_time else time.time()
-    fleet.rejects.keep(queue, message.id or "", sent_at, message.get_body(), reason)
+    app.rejects.keep(queue, message.id or "", sent_at, message.get_body(), reason)
     warn("message_rejected", queue=queue, id=message.id)
 
 
 def http_functions(runtime: Runtime) -> func.Blueprint:
     functions = func.Blueprint()  # type: ignore[no-untyped-call]
-    api = Api(lambda: runtime.fleet)
+    api = Api(lambda: runtime.app)
 
     def register(
         name: str,
@@ -102,17 +102,17 @@ def http_functions(runtime: Runtime) -> func.Blueprint:
 def build_app(runtime: Runtime | None = None) -> func.FunctionApp:
     logs.quiet_libraries()
     runtime = runtime or Runtime()
-    app = func.FunctionApp(http_auth_level=func.AuthLevel.FUNCTION)
-    app.register_functions(_background_functions(runtime))
-    app.register_functions(http_functions(runtime))
-    return app
+    function_app = func.FunctionApp(http_auth_level=func.AuthLevel.FUNCTION)
+    function_app.register_functions(_background_functions(runtime))
+    function_app.register_functions(http_functions(runtime))
+    return function_app
 
 
 @contextmanager
-def _invocation(runtime: Runtime) -> Iterator[Fleet]:
-    fleet = runtime.fleet
-    with fleet.meter.busy():
-        yield fleet
+def _invocation(runtime: Runtime) -> Iterator[AppContext]:
+    app = runtime.app
+    with app.meter.busy():
+        yield app
     runtime.report_usage()
 
 
@@ -122,27 +122,27 @@ def _background_functions(runtime: Runtime) -> func.Blueprint:
     # Without the monitor, a tick costs no blob write, and a missed one is not made up.
     @functions.timer_trigger("timer", "%PILOTFISH_SCHEDULE%", use_monitor=False)
     def pilot(timer: func.TimerRequest) -> None:
-        with _invocation(runtime) as fleet:
+        with _invocation(runtime) as app:
             fired_at = time.time()
-            control = tick(fleet)
-            sweep_when_due(fleet, fired_at)
+            control = tick(app)
+            sweep_when_due(app, fired_at)
             if control is not None:
                 runtime.collector.step(control.collector)
 
     @functions.queue_trigger("msg", _CRAWL_QUEUE, MAIN_SETTING)
     def crawl(msg: func.QueueMessage) -> None:
-        with _invocation(runtime) as fleet:
-            if message := crawl_message_in(fleet, msg):
+        with _invocation(runtime) as app:
+            if message := crawl_message_in(app, msg):
                 runtime.crawler.handle(message)
 
     @functions.queue_trigger("msg", TARGETS_QUEUE, MAIN_SETTING)
     def intake(msg: func.QueueMessage) -> None:
-        with _invocation(runtime) as fleet:
-            take_in(fleet, msg)
+        with _invocation(runtime) as app:
+            take_in(app, msg)
 
     @functions.queue_trigger("msg", ALERTS_QUEUE, MAIN_SETTING)
     def deliver(msg: func.QueueMessage) -> None:
-        with _invocation(runtime) as fleet:
-            deliver(fleet, runtime.turns, msg)
+        with _invocation(runtime) as app:
+            empty_channel(app, runtime.turns, msg)
 
     return functions

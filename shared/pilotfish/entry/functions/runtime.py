@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.fleet.garbage import Collector
 from pilotfish.notify.turns import Turns
 from pilotfish.runtime.errors import PilotfishError
@@ -19,22 +19,22 @@ _APP_FOLDER = Path(__file__).resolve().parents[4]
 
 
 class Runtime:
-    def __init__(self, fleet: Fleet | None = None) -> None:
-        self._fleet = fleet
+    def __init__(self, app: AppContext | None = None) -> None:
+        self._app = app
         self._crawler: Crawler | None = None
-        self._fleet_lock = threading.Lock()
+        self._app_lock = threading.Lock()
         self._crawler_lock = threading.Lock()  # apart, so that no heartbeat waits for the crawler's imports
         self.turns = Turns()
 
     @property
-    def fleet(self) -> Fleet:
-        with self._fleet_lock:
-            if self._fleet is None:
+    def app(self) -> AppContext:
+        with self._app_lock:
+            if self._app is None:
                 connection = Connection.from_settings(os.environ)
                 if connection is None:
                     raise PilotfishError(f"the setting {MAIN_SETTING} is missing")
-                self._fleet = Fleet(connection, os.environ, app_folder=_APP_FOLDER)
-            return self._fleet
+                self._app = AppContext(connection, os.environ, app_folder=_APP_FOLDER)
+            return self._app
 
     @property
     def crawler(self) -> "Crawler":
@@ -42,14 +42,14 @@ class Runtime:
             if self._crawler is None:
                 from pilotfish.crawl.crawler import Crawler
 
-                self._crawler = Crawler(self.fleet)
+                self._crawler = Crawler(self.app)
             return self._crawler
 
     @cached_property
     def collector(self) -> Collector:
-        return Collector(self.fleet)
+        return Collector(self.app)
 
     def report_usage(self) -> None:
         """Call after an invocation. Azure stops an idle VM unannounced, so the last to end must report."""
-        if (fleet := self._fleet) is not None:
-            fleet.report_usage(now=not (fleet.settings.local or fleet.meter.is_busy))
+        if (app := self._app) is not None:
+            app.report_usage(now=not (app.settings.local or app.meter.is_busy))

@@ -27,9 +27,9 @@ class BoundFunction:
 
 
 @functools.cache  # an app gives its functions only once
-def functions_of(app: func.FunctionApp) -> tuple[BoundFunction, ...]:
+def functions_of(function_app: func.FunctionApp) -> tuple[BoundFunction, ...]:
     functions = []
-    for function in app.get_functions():
+    for function in function_app.get_functions():
         bindings = json.loads(function.get_function_json())["bindings"]
         trigger = next(binding for binding in bindings if binding["type"].endswith("Trigger"))
         code = function.get_user_function()

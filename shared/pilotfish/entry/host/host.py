@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 class LocalHost:
     def __init__(
         self,
-        app: func.FunctionApp,
+        function_app: func.FunctionApp,
         queues: Queues,
         *,
         tick_seconds: float,
@@ -31,7 +31,7 @@ class LocalHost:
         settings: HostSettings | None = None,
     ) -> None:
         self.port = port
-        self._functions = functions_of(app)
+        self._functions = functions_of(function_app)
         self._queues = queues
         self._tick_seconds = tick_seconds
         self._settings = settings or read_host_json()

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import chain, count
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.functions.app import build_app
 from pilotfish.entry.functions.runtime import Runtime
 from pilotfish.entry.host.host import LocalHost
@@ -27,12 +27,14 @@ def load_crawler() -> None:
 
 
 @contextmanager
-def running_instance(fleet: Fleet, name: str | None = None, port: int | None = None) -> Iterator[LocalHost]:
+def running_instance(
+    app: AppContext, name: str | None = None, port: int | None = None
+) -> Iterator[LocalHost]:
     """Leaving checkpoints every domain and hands it over."""
-    fleet.settings = replace(fleet.settings, instance=name or fleet.settings.instance)
-    os.environ["PILOTFISH_INSTANCE"] = fleet.settings.instance  # the queue bindings name it
-    runtime = Runtime(fleet)
-    host = LocalHost(build_app(runtime), fleet.queues, tick_seconds=fleet.settings.tick, port=port)
+    app.settings = replace(app.settings, instance=name or app.settings.instance)
+    os.environ["PILOTFISH_INSTANCE"] = app.settings.instance  # the queue bindings name it
+    runtime = Runtime(app)
+    host = LocalHost(build_app(runtime), app.queues, tick_seconds=app.settings.tick, port=port)
     host.start()
     try:
         yield host
@@ -41,34 +43,34 @@ def running_instance(fleet: Fleet, name: str | None = None, port: int | None = N
         runtime.crawler.stop()
         host.join()
         with suppress(StorageError):  # its heartbeat lapses instead
-            leave(fleet)
-            fleet.report_usage(now=True)
+            leave(app)
+            app.report_usage(now=True)
 
 
 @contextmanager
-def claimed_names(fleet: Fleet, wanted: int = 1, *, insist: bool = False) -> Iterator[list[str]]:
+def claimed_names(app: AppContext, wanted: int = 1, *, insist: bool = False) -> Iterator[list[str]]:
     """The first free ones of NAME, NAME-2..., or for several of NAME-1, NAME-2... `insist` takes used ones.
 
-    They are alive from now on, so new domains are dealt evenly and need not move.
+    They are alive from now on, so new domains are assigned evenly and need not move.
     """
-    base = fleet.settings.instance
+    base = app.settings.instance
     candidates = chain([base if wanted == 1 else f"{base}-1"], (f"{base}-{n}" for n in count(2)))
     names: list[str] = []
     try:
         while len(names) < wanted:
-            names.append(next(name for name in candidates if _claim(fleet, name, insist)))
-        create_queues(fleet.queues, names[0])
+            names.append(next(name for name in candidates if _claim(app, name, insist)))
+        create_queues(app.queues, names[0])
         for name in names[1:]:
-            fleet.queues.create(crawl_queue(name))
+            app.queues.create(crawl_queue(name))
         yield names
     finally:
         with suppress(StorageError):  # the heartbeats lapse instead
             goodbye = {"Left": True, "Process": ""}
-            fleet.registry.rows.write_all(Write("merge", instance_key(name), goodbye) for name in names)
+            app.registry.rows.write_all(Write("merge", instance_key(name), goodbye) for name in names)
 
 
-def _claim(fleet: Fleet, name: str, insist: bool) -> bool:
-    settings, process = fleet.settings, f"{socket.gethostname()} {os.getpid()}"
+def _claim(app: AppContext, name: str, insist: bool) -> bool:
+    settings, process = app.settings, f"{socket.gethostname()} {os.getpid()}"
 
     def take(row: Row | None) -> Mapping[str, Any] | None:
         if row is not None and not insist and _is_in_use(row):
@@ -76,7 +78,7 @@ def _claim(fleet: Fleet, name: str, insist: bool) -> bool:
         beat = heartbeat(name, settings.tick, settings.lease, time.time())
         return {**(row or {}), **beat.values, **served(name).values, "Process": process}
 
-    row = fleet.registry.rows.swap(instance_key(check_instance_name(name)), take)
+    row = app.registry.rows.swap(instance_key(check_instance_name(name)), take)
     return row is not None and row.get("Process") == process
 
 

@@ -19,16 +19,16 @@ from pilotfish.storage.azure.connection import MAIN_SETTING, Connection
 from pilotfish.storage.errors import Unavailable
 
 if TYPE_CHECKING:
-    from pilotfish.context import Fleet
+    from pilotfish.context import AppContext
 
 SETTINGS_FILE = "local.settings.json"
 _CONNECT_SECONDS = 4
 
 
 @contextmanager
-def open_fleet(
+def open_app(
     account: str | None, *, say: Callable[[str], None], runs_here: bool = False, quiet: bool = False
-) -> Iterator[Fleet]:
+) -> Iterator[AppContext]:
     """`runs_here` is for commands that fetch or run templates on this machine, wherever the storage is."""
     quiet_libraries()
     connection, source = named_storage(account)
@@ -38,14 +38,14 @@ def open_fleet(
         _knock(connection, source)
     location = connection or ready_folder(say)
 
-    from pilotfish.context import Fleet
+    from pilotfish.context import AppContext
 
-    fleet = Fleet(location, os.environ, local=local, app_folder=Path.cwd())
-    with closing(fleet.storage):
+    app = AppContext(location, os.environ, local=local, app_folder=Path.cwd())
+    with closing(app.storage):
         if not quiet:
-            say(f"Storage: {fleet.storage}" + (f", {source}" if connection else ""))
+            say(f"Storage: {app.storage}" + (f", {source}" if connection else ""))
         try:
-            yield fleet
+            yield app
         except Unavailable as error:
             if connection is None:
                 raise

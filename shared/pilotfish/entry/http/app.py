@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import azure.functions as func
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.http.dashboard import dashboard_file
 from pilotfish.entry.http.parameters import read_query
 from pilotfish.entry.http.replies import (
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 
 
 class Api:
-    def __init__(self, fleet: Callable[[], Fleet]) -> None:
-        self._fleet = fleet
+    def __init__(self, app: Callable[[], AppContext]) -> None:
+        self._app = app
         self._handlers: Handlers | None = None
         self._lock = threading.Lock()
 
@@ -43,24 +43,24 @@ class Api:
 
     def _answer(self, route: Route, request: func.HttpRequest) -> func.HttpResponse:
         try:
-            fleet = self._fleet()
+            app = self._app()
         except PilotfishError as error:  # a wrong app setting is not the caller's mistake
             return unavailable_reply(error)
-        with fleet.meter.busy():
+        with app.meter.busy():
             try:
-                return self._handle(fleet, route, request)
+                return self._handle(app, route, request)
             except Exception as error:
                 return error_reply(error)
 
     def dashboard(self, request: func.HttpRequest) -> func.HttpResponse:
         try:
-            meter = self._fleet().meter
+            meter = self._app().meter
         except PilotfishError:  # the page still loads, and shows what the API says is wrong
             return dashboard_file(request)
         with meter.busy():
             return dashboard_file(request)
 
-    def _handle(self, fleet: Fleet, route: Route, request: func.HttpRequest) -> func.HttpResponse:
+    def _handle(self, app: AppContext, route: Route, request: func.HttpRequest) -> func.HttpResponse:
         if route.takes_file and len(request.get_body()) > MAX_FILE_BYTES:
             raise TooLargeError("the file is larger than 50 MB; give it to `pilotfish import`")
         if not route.takes_file and len(request.get_body()) > MAX_BODY_BYTES:
@@ -68,17 +68,17 @@ class Api:
         arguments = read_query(route.parameters, request.params)
         if route.takes_body:
             arguments["request"] = request
-        answer = getattr(self._handlers_for(fleet), route.name)(**arguments)
+        answer = getattr(self._handlers_for(app), route.name)(**arguments)
         if route.takes_body and "warnings" in answer:
             answer["warnings"] = [*map(without_flags, answer["warnings"])]
         if isinstance(answer, Atom):
             return atom_reply(answer)
         return download_reply(answer) if isinstance(answer, Download) else json_reply(answer, route.status)
 
-    def _handlers_for(self, fleet: Fleet) -> "Handlers":
+    def _handlers_for(self, app: AppContext) -> "Handlers":
         with self._lock:
             if self._handlers is None:
                 from pilotfish.entry.http.handlers import Handlers
 
-                self._handlers = Handlers(fleet)
+                self._handlers = Handlers(app)
             return self._handlers

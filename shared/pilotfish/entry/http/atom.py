@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.http.replies import Atom, RefusedError
 from pilotfish.model.labels import has_tag
 from pilotfish.operations.events import list_events
@@ -15,13 +15,13 @@ from pilotfish.storage.records.alerts import CHANGE_TYPES
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def atom_feed(fleet: Fleet, token: str, tag: str, limit: int) -> Atom:
-    if (feed := fleet.feed_tokens.find(token)) is None:
+def atom_feed(app: AppContext, token: str, tag: str, limit: int) -> Atom:
+    if (feed := app.feed_tokens.find(token)) is None:
         raise RefusedError("the token is missing, wrong or revoked; make one with `pilotfish feeds add`")
     if tag and feed["tag"] and not has_tag([feed["tag"]], [tag]):
         raise RefusedError("this token is for another tag")
     tag = feed["tag"] or tag
-    found = list_events(fleet, types=CHANGE_TYPES, tag=tag, limit=limit, with_delivery=False)
+    found = list_events(app, types=CHANGE_TYPES, tag=tag, limit=limit, with_delivery=False)
     events = found["events"]
     created = datetime.fromtimestamp(feed["created_at"], UTC).isoformat(timespec="seconds")
     root = Element("feed", xmlns="http://www.w3.org/2005/Atom")

@@ -4,7 +4,7 @@ import base64
 
 import azure.functions as func
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.http.bodies import read_members
 from pilotfish.entry.http.replies import Answer
 from pilotfish.lists.targets import read_target_list
@@ -24,7 +24,7 @@ _MOST_ADDRESSES = 5  # each may take 30 s, and Azure waits for 230
 
 
 class FormHandlers:
-    _fleet: Fleet
+    _app: AppContext
 
     def settings_schema(self) -> Answer:
         from pilotfish.model.schema import form_schema  # it loads pydantic
@@ -35,7 +35,7 @@ class FormHandlers:
         return schema
 
     def target(self, url: str) -> Answer:
-        view, target = drafts.find_target(self._fleet, read_url(url).url)
+        view, target = drafts.find_target(self._app, read_url(url).url)
         given = {"depth": 0} if target.role == "page" else target.given
         shown = {name: SETTINGS[name].public(value) for name, value in given.items() if name in SETTINGS}
         return {**view.describe(target), "given": shown}
@@ -60,7 +60,7 @@ class FormHandlers:
             raise InputError(*problems)
         targets = [with_defaults(target, settings) for target in listed.targets]
         try:
-            warnings = add_targets(self._fleet, targets)
+            warnings = add_targets(self._app, targets)
         except NotFoundError as error:  # a template: the route itself was found
             raise InputError(*error.problems) from None
         domains = list(dict.fromkeys(target.url.domain for target in targets))
@@ -69,39 +69,39 @@ class FormHandlers:
     def preview(self, request: func.HttpRequest) -> Answer:
         body = read_members(request, target=dict, clear=list, find=str, template_source=str)
         target = validate_target(body["target"])
-        return drafts.preview_draft(self._fleet, target, body["clear"], body["find"], body["template_source"])
+        return drafts.preview_draft(self._app, target, body["clear"], body["find"], body["template_source"])
 
     def test_alerts(self, request: func.HttpRequest) -> Answer:
         body = read_members(request, notify=list, url=str)
         addresses = read_addresses(body["notify"]) if body["notify"] else []
         if body["url"]:
-            addresses += drafts.find_target(self._fleet, read_url(body["url"]).url)[1].settings.notify
+            addresses += drafts.find_target(self._app, read_url(body["url"]).url)[1].settings.notify
         if not 1 <= len(addresses) <= _MOST_ADDRESSES:
             raise InputError(f"notify: give from 1 to {_MOST_ADDRESSES} addresses to test")
-        results = ({"to": mask_address(each), "error": send_test(self._fleet, each)} for each in addresses)
+        results = ({"to": mask_address(each), "error": send_test(self._app, each)} for each in addresses)
         return {"results": list(results)}
 
     def list_templates(self) -> Answer:
-        return {"templates": templates.list_templates(self._fleet)}
+        return {"templates": templates.list_templates(self._app)}
 
     def template(self, name: str) -> Answer:
-        return {"name": name, "source": self._fleet.templates.source(name)}
+        return {"name": name, "source": self._app.templates.source(name)}
 
     def save_template(self, request: func.HttpRequest) -> Answer:
-        return templates.save_template(self._fleet, **read_members(request, name=str, source=str))
+        return templates.save_template(self._app, **read_members(request, name=str, source=str))
 
     def remove_template(self, name: str) -> Answer:
-        self._fleet.templates.remove(name)
+        self._app.templates.remove(name)
         return {"name": name}
 
     def page_diff(self, url: str, old: int, new: int, part: str) -> Answer:
         try:
-            return pages.page_diff(self._fleet, url, old, new, whole=part == "whole")
+            return pages.page_diff(self._app, url, old, new, whole=part == "whole")
         except Missing:
             raise NotFoundError("one of those versions has just been replaced; ask again") from None
 
     def page_source(self, url: str, version: int | None) -> Answer:
         try:
-            return pages.page_source(self._fleet, url, version)
+            return pages.page_source(self._app, url, version)
         except Missing:
             raise NotFoundError("that version has just been replaced; ask again") from None

@@ -5,7 +5,7 @@ import time
 
 import azure.functions as func
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.http import listings, page_lists
 from pilotfish.entry.http.atom import atom_feed
 from pilotfish.entry.http.form_handlers import FormHandlers
@@ -35,10 +35,10 @@ from pilotfish.urls.url import domain_of
 
 
 class Handlers(FormHandlers, ImportHandlers, TargetHandlers):
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
-        self._totals = Recent(lambda: count_domains(fleet))
-        self._watches = Recent(lambda: Watches.read(fleet))
+    def __init__(self, app: AppContext) -> None:
+        self._app = app
+        self._totals = Recent(lambda: count_domains(app))
+        self._watches = Recent(lambda: Watches.read(app))
 
     def add_targets(self, request: func.HttpRequest) -> Answer:
         body = request.get_body()
@@ -49,7 +49,7 @@ class Handlers(FormHandlers, ImportHandlers, TargetHandlers):
         # With the body in the id, a key that is used again for other targets cannot swallow them.
         request_id = hashlib.sha256(ascii(key).encode() + body).hexdigest()[:24] if key else None
         try:
-            warnings = add_targets(self._fleet, targets, request=request_id)
+            warnings = add_targets(self._app, targets, request=request_id)
         except NotFoundError as error:  # a template: the route itself was found
             raise InputError(*error.problems) from None
         domains = list(dict.fromkeys(target.url.domain for target in targets))
@@ -57,22 +57,22 @@ class Handlers(FormHandlers, ImportHandlers, TargetHandlers):
 
     def list_targets(self, domain: str, tag: str, search: str, sort: str, after: str, limit: int) -> Answer:
         only = domain and domain_of(domain)
-        return listings.targets(self._fleet, only, read_tags(tag), search, sort, after, limit)
+        return listings.targets(self._app, only, read_tags(tag), search, sort, after, limit)
 
     def retry_pages(self, target: str) -> Answer:
-        counts = retry(self._fleet, [target] if target else [])
+        counts = retry(self._app, [target] if target else [])
         return {"pages": sum(counts.values()), "domains": list(counts)}
 
     def health(self) -> Answer:
-        self._fleet.storage.check()
-        control, now = self._fleet.registry.control(), time.time()
+        self._app.storage.check()
+        control, now = self._app.registry.control(), time.time()
         return {**pilot_health(control, now), "alive": control.alive(now), "version": VERSION}
 
     def status(self) -> Answer:
-        return fleet_status(self._fleet)
+        return fleet_status(self._app)
 
     def overview(self) -> Answer:
-        return overview(self._fleet)
+        return overview(self._app)
 
     def census(self) -> Answer:
         return self._totals.get().summary
@@ -83,10 +83,10 @@ class Handlers(FormHandlers, ImportHandlers, TargetHandlers):
         return listings.domains(totals, search, instance, state, after, limit)
 
     def domain(self, name: str) -> Answer:
-        found = self._fleet.registry.domain(domain_of(name))
+        found = self._app.registry.domain(domain_of(name))
         if found is None:
             raise NotFoundError(f"nothing is stored for {domain_of(name)}")
-        return current_records(self._fleet, [found])[0]
+        return current_records(self._app, [found])[0]
 
     def list_watches(self, search: str, tag: str, state: str, sort: str, after: str, limit: int) -> Answer:
         watches = self._watches.get(patience=2 if search else 1)
@@ -94,44 +94,44 @@ class Handlers(FormHandlers, ImportHandlers, TargetHandlers):
 
     def mark_seen(self, request: func.HttpRequest) -> Answer:
         wanted, at = read_seen(request.get_body())
-        return {"watches": self._watches.get().mark_seen(self._fleet, wanted, at)}
+        return {"watches": self._watches.get().mark_seen(self._app, wanted, at)}
 
     def list_pages(
         self, domain: str, status: str, state: str, search: str, sort: str, after: str, limit: int
     ) -> Answer:
-        return page_lists.pages(self._fleet, domain_of(domain), status, state, search, sort, after, limit)
+        return page_lists.pages(self._app, domain_of(domain), status, state, search, sort, after, limit)
 
     def export_pages(self, domain: str, format: str) -> Download:
-        return page_lists.export(self._fleet, domain_of(domain), format)
+        return page_lists.export(self._app, domain_of(domain), format)
 
     def page(self, url: str) -> Answer:
-        return page_story(self._fleet, url)
+        return page_story(self._app, url)
 
     def page_body(self, url: str, version: int | None) -> Download:
         try:
-            return Download(*page_body(self._fleet, url, version), file_stem(url, version))
+            return Download(*page_body(self._app, url, version), file_stem(url, version))
         except Missing:
             raise NotFoundError("that version has just been replaced; ask again") from None
 
     def page_screenshot(self, url: str, version: int | None) -> Download:
         try:
-            return Download(page_screenshot(self._fleet, url, version), "image/jpeg", file_stem(url, version))
+            return Download(page_screenshot(self._app, url, version), "image/jpeg", file_stem(url, version))
         except Missing:
             raise NotFoundError("that version has just been replaced; ask again") from None
 
     def list_items(self, url: str, status: str, after: str, limit: int) -> Answer:
-        return listings.items(self._fleet, url, status, after, limit)
+        return listings.items(self._app, url, status, after, limit)
 
     def item(self, url: str, key: str) -> Answer:
-        return item_story(self._fleet, url, key)
+        return item_story(self._app, url, key)
 
     def backtest(self, request: func.HttpRequest) -> Answer:
-        return backtest(self._fleet, validate_target(decode_json(decode_text(request.get_body()))))
+        return backtest(self._app, validate_target(decode_json(decode_text(request.get_body()))))
 
     def scrape(self, request: func.HttpRequest) -> Answer:
-        fleet, target = self._fleet, validate_target(decode_json(decode_text(request.get_body())))
+        app, target = self._app, validate_target(decode_json(decode_text(request.get_body())))
         try:
-            return scrape_url(target, fleet.settings, fleet.environ, fleet)
+            return scrape_url(target, app.settings, app.environ, app)
         except (InputError, StorageError):
             raise
         except PilotfishError as error:  # the site's failure is no outage of this app
@@ -141,26 +141,26 @@ class Handlers(FormHandlers, ImportHandlers, TargetHandlers):
         from pilotfish.operations.export.changes import Changes
 
         changes = Changes(
-            self._fleet, after or None, [domain] if domain else [], markdown=markdown in ("true", "1")
+            self._app, after or None, [domain] if domain else [], markdown=markdown in ("true", "1")
         )
         records, goes_on = changes.part(limit)
         return {"changes": records, "cursor": changes.cursor, "next": changes.cursor if goes_on else None}
 
     def list_events(self, type: str, tag: str, target: str, after: str, limit: int) -> Answer:
         types = type.replace(",", " ").split()
-        return list_events(self._fleet, types=types, tag=tag, target=target, after=after, limit=limit)
+        return list_events(self._app, types=types, tag=tag, target=target, after=after, limit=limit)
 
     def atom_feed(self, token: str, tag: str, limit: int) -> Atom:
-        return atom_feed(self._fleet, token, tag, limit)
+        return atom_feed(self._app, token, tag, limit)
 
     def add_feed(self, tag: str) -> Answer:
-        return self._fleet.feed_tokens.create(tag or None)
+        return self._app.feed_tokens.create(tag or None)
 
     def list_feeds(self) -> Answer:
-        return {"feeds": self._fleet.feed_tokens.all()}
+        return {"feeds": self._app.feed_tokens.all()}
 
     def remove_feed(self, id: str) -> Answer:
-        return {"id": self._fleet.feed_tokens.revoke(id)}
+        return {"id": self._app.feed_tokens.revoke(id)}
 
     def openapi(self) -> Answer:
         from pilotfish.entry.http.openapi import description  # it loads pydantic

@@ -5,25 +5,25 @@ from typing import TYPE_CHECKING
 
 import azure.functions as func
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.http.replies import Answer
 from pilotfish.model.validate import validate_settings
 
 if TYPE_CHECKING:
-    from pilotfish.operations.importers.plan import Plan
+    from pilotfish.operations.importers.plan import ImportPlan
 
 
 class ImportHandlers:
-    _fleet: Fleet
+    _app: AppContext
 
     def import_watches(self, request: func.HttpRequest, every: str, tag: str, invalid: str) -> Answer:
-        return _plan(request, every, tag).carry_out(self._fleet, skip_invalid=invalid == "skip")
+        return _plan(request, every, tag).carry_out(self._app, skip_invalid=invalid == "skip")
 
     def preview_import(self, request: func.HttpRequest, every: str, tag: str, invalid: str) -> Answer:
         return _plan(request, every, tag).carry_out(None, skip_invalid=invalid == "skip")
 
 
-def _plan(request: func.HttpRequest, every: str, tag: str) -> "Plan":
+def _plan(request: func.HttpRequest, every: str, tag: str) -> "ImportPlan":
     from pilotfish.operations.importers.plan import plan_import
 
     defaults = validate_settings({"every": every, "tags": tag})

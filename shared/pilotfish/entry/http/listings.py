@@ -4,14 +4,14 @@ from bisect import bisect_right
 from typing import Any
 from urllib.parse import unquote
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.http.totals import Totals
 from pilotfish.model.labels import has_tag
 from pilotfish.operations.domain_view import DomainView
 from pilotfish.operations.items import item_record, listing_items
 from pilotfish.operations.search import matcher, searchable
 from pilotfish.runtime.errors import InputError
-from pilotfish.storage.records.items import mark_of
+from pilotfish.storage.records.items import short_hash
 from pilotfish.storage.records.targets import Target
 from pilotfish.urls.url import domain_of
 
@@ -39,7 +39,7 @@ def domains(totals: Totals, search: str, instance: str, state: str, after: str, 
 
 
 def targets(
-    fleet: Fleet, only: str, tags: list[str], search: str, sort: str, after: str, limit: int
+    app: AppContext, only: str, tags: list[str], search: str, sort: str, after: str, limit: int
 ) -> dict[str, Any]:
     """The cursor is a domain and the last key given from it. With no key, that domain is finished.
 
@@ -59,17 +59,17 @@ def targets(
     if sort:
         if not only:
             raise InputError("sort orders one domain's targets: give domain too")
-        view, start = DomainView.of(fleet, only), int(last_key or "0", 16)
+        view, start = DomainView.of(app, only), int(last_key or "0", 16)
         wanted = sorted(filter(is_wanted, view.targets()), key=lambda target: target.url)
         following_part = f"{view.name}/{start + limit:x}" if start + limit < len(wanted) else None
         return {"targets": list(map(view.describe, wanted[start : start + limit])), "next": following_part}
     if only:
-        views, more = iter([DomainView.of(fleet, only)]), False
+        views, more = iter([DomainView.of(app, only)]), False
     else:
-        following = fleet.registry.domain_page(last_domain, MAX_DOMAINS_OPENED + 1)
-        unfinished = fleet.registry.domain(last_domain) if last_key else None
+        following = app.registry.domain_page(last_domain, MAX_DOMAINS_OPENED + 1)
+        unfinished = app.registry.domain(last_domain) if last_key else None
         opened = [*filter(None, [unfinished]), *following[:MAX_DOMAINS_OPENED]]
-        views, more = (DomainView(fleet, domain) for domain in opened), len(following) > MAX_DOMAINS_OPENED
+        views, more = (DomainView(app, domain) for domain in opened), len(following) > MAX_DOMAINS_OPENED
     found: list[dict[str, Any]] = []
     cursor = after
     for view in views:
@@ -83,14 +83,14 @@ def targets(
     return {"targets": found, "next": cursor if more else None}
 
 
-def items(fleet: Fleet, url: str, status: str, after: str, limit: int) -> dict[str, Any]:
+def items(app: AppContext, url: str, status: str, after: str, limit: int) -> dict[str, Any]:
     found: list[dict[str, Any]] = []
-    for searched, item in enumerate(listing_items(fleet, url, after, min(limit + 1, 1000))):
+    for searched, item in enumerate(listing_items(app, url, after, min(limit + 1, 1000))):
         record = item_record(domain_of(url), item)
         wanted = status in ("any", record["status"])
         if searched == MAX_ROWS_SEARCHED or (wanted and len(found) == limit):
             return {"items": found, "next": after}
         if wanted:
             found.append(record)
-        after = mark_of(item.key)
+        after = short_hash(item.key)
     return {"items": found, "next": None}

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.http import listings
 from pilotfish.entry.http.replies import Download, file_stem
 from pilotfish.model.given_url import read_url
@@ -30,10 +30,10 @@ _TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 
 
 def pages(
-    fleet: Fleet, domain: str, status: str, state: str, search: str, sort: str, after: str, limit: int
+    app: AppContext, domain: str, status: str, state: str, search: str, sort: str, after: str, limit: int
 ) -> dict[str, Any]:
     """The cursor is the key that the run of rows follows, and with `sort` how many have been given."""
-    view, matches = DomainView.of(fleet, domain), matcher(search)
+    view, matches = DomainView.of(app, domain), matcher(search)
     after, _, given = after.partition(".")
 
     def is_found(row: PageRow) -> bool:
@@ -67,17 +67,17 @@ def pages(
     }
 
 
-def export(fleet: Fleet, domain: str, form: str) -> Download:
+def export(app: AppContext, domain: str, form: str) -> Download:
     from pilotfish.operations.export.formats import export_pages
     from pilotfish.operations.export.selection import Selection
 
-    known, output = fleet.registry.domain(domain), io.BytesIO()
+    known, output = app.registry.domain(domain), io.BytesIO()
     if known is not None and known.rows + known.summary.get("waiting", 0) > MAX_EXPORTED:
         raise InputError(
             f"{domain} has more than {MAX_EXPORTED:,} pages, which is too many for one answer; "
             f"run `pilotfish export --domain {domain}`"
         )
-    export_pages(fleet, Selection(domains=[domain]), form, output)
+    export_pages(app, Selection(domains=[domain]), form, output)
     return Download(output.getvalue(), _TYPES[form], file_stem(domain, None))
 
 

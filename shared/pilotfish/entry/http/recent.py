@@ -16,23 +16,23 @@ class HasRecords(Protocol):
     def records(self) -> Sized: ...
 
 
-Reading = TypeVar("Reading", bound=HasRecords)
+Value = TypeVar("Value", bound=HasRecords)
 
 
 @dataclass(frozen=True)
-class _Kept(Generic[Reading]):
-    reading: Reading
+class _Kept(Generic[Value]):
+    reading: Value
     finished: float  # on the monotonic clock
     life: float
 
 
-class Recent(Generic[Reading]):
-    def __init__(self, read: Callable[[], Reading]) -> None:
+class Recent(Generic[Value]):
+    def __init__(self, read: Callable[[], Value]) -> None:
         self._read = read
-        self._latest: _Kept[Reading] | None = None
+        self._latest: _Kept[Value] | None = None
         self._reading = threading.Lock()
 
-    def get(self, patience: float = 1) -> Reading:
+    def get(self, patience: float = 1) -> Value:
         """While one request reads a large fleet, the others are given the reading before."""
         known, asked = self._latest, time.monotonic()
         if known and asked - known.finished < patience * known.life:
@@ -45,7 +45,7 @@ class Recent(Generic[Reading]):
                 latest = self._latest = self._read_anew()
             return latest.reading
 
-    def _read_anew(self) -> _Kept[Reading]:
+    def _read_anew(self) -> _Kept[Value]:
         started, reading = time.monotonic(), self._read()
         finished = time.monotonic()
         life = min(_KEPT_FOR * (finished - started), _KEPT_SECONDS_AT_MOST)

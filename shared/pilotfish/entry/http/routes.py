@@ -122,7 +122,7 @@ ROUTES = (
         "Domains",
         (
             Parameter("search", "Only those whose name contains this, or that this URL is on."),
-            Parameter("instance", "Only those dealt to this instance."),
+            Parameter("instance", "Only those assigned to this instance."),
             Parameter("state", "Only those in this state.", choices=STATES),
             *_paging(_NAME_CURSOR),
         ),

@@ -5,7 +5,7 @@ from typing import Any
 
 import azure.functions as func
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.entry.http.bodies import read_members
 from pilotfish.model.labels import wanted_tags
 from pilotfish.model.messages import MAX_TARGETS
@@ -19,7 +19,7 @@ Answer = Mapping[str, Any]
 
 
 class TargetHandlers:
-    _fleet: Fleet
+    _app: AppContext
 
     def pause_targets(self, request: func.HttpRequest, target: str, tag: str) -> Answer:
         return self._manage("pause", request, target, tag)
@@ -31,26 +31,26 @@ class TargetHandlers:
         return self._manage("remove", request, target, tag)
 
     def check_targets(self, request: func.HttpRequest, target: str, tag: str) -> Answer:
-        return check_targets(self._fleet, *_asked(request, target, tag))
+        return check_targets(self._app, *_asked(request, target, tag))
 
     def edit_targets(self, request: func.HttpRequest, target: str, tag: str) -> Answer:
         lists = dict.fromkeys(("targets", "tags", "clear", "add_tags", "remove_tags"), list)
         body = read_members(request, set=dict, **lists)
         edit = read_edit(body["set"], body["clear"], body["add_tags"], body["remove_tags"])
-        return edit_targets(self._fleet, *_named(body, target, tag), edit)
+        return edit_targets(self._app, *_named(body, target, tag), edit)
 
     def sync_targets(self, request: func.HttpRequest, prune: str, dry_run: str, tag: str) -> Answer:
         data, tags = request.get_body(), wanted_tags([tag] if tag else [])
         try:
             return sync_list(
-                self._fleet, data, "the list", prune=prune == "true", dry_run=dry_run == "true", tags=tags
+                self._app, data, "the list", prune=prune == "true", dry_run=dry_run == "true", tags=tags
             )
         except NotFoundError as error:  # a template: the route itself was found
             raise InputError(*error.problems) from None
 
     def _manage(self, verb: Verb, request: func.HttpRequest, target: str, tag: str) -> Answer:
         whats, tags = _asked(request, target, tag)
-        return {"targets": manage(self._fleet, verb, *whats, tags=tags)}
+        return {"targets": manage(self._app, verb, *whats, tags=tags)}
 
 
 def _asked(request: func.HttpRequest, target: str, tag: str) -> tuple[list[str], list[str]]:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.operations.status import survey, total
 from pilotfish.storage.records.registry import STATES
 
@@ -19,9 +19,9 @@ class Totals:
     summary: dict[str, Any]
 
 
-def count_domains(fleet: Fleet) -> Totals:
+def count_domains(app: AppContext) -> Totals:
     now = time.time()
-    records, warnings = survey(fleet, fleet.registry.control(), now)
+    records, warnings = survey(app, app.registry.control(), now)
     summary = {
         "at": now,
         "domains": len(records),

@@ -20,7 +20,7 @@ class BrowserLost(Exception):
     """It, or the page's own process, has crashed or hung."""
 
 
-class Refused(Exception):
+class CallRefused(Exception):
     """A command failed, as when its frame has just gone."""
 
 
@@ -56,7 +56,7 @@ class DevTools:
         finally:
             del self._calls[number]
         if "error" in reply:
-            raise Refused(f"{method}: {reply['error'].get('message')}")
+            raise CallRefused(f"{method}: {reply['error'].get('message')}")
         if "result" not in reply:
             raise BrowserLost
         result: Json = reply["result"]

@@ -14,7 +14,7 @@ Find = Callable[[Page], tuple[bool | None, Mapping[str, object]]]
 
 
 @dataclass(frozen=True)
-class Job:
+class RenderJob:
     request: Request  # its guard, proxy and cookies serve the page's own requests too
     response: Response  # as fetched plainly
     settings: TargetSettings  # whether and how to render

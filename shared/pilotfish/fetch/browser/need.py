@@ -17,10 +17,10 @@ CHECK_EVERY = 20
 _MAX_KINDS = 5_000
 
 
-class Look(NamedTuple):
+class VisibleContent(NamedTuple):
     """What a page shows, as fetched or as rendered."""
 
-    is_shell: bool = False  # it has a hole where an app would go, or is bare
+    is_empty: bool = False  # it has a hole where an app would go, or is bare
     is_bare: bool = False  # hardly any text
     is_found: bool | None = None  # what the target looks for; None if it names nothing
     is_awaited: bool = False  # --wait-for matches
@@ -29,10 +29,10 @@ class Look(NamedTuple):
 
     @property
     def is_lacking(self) -> bool:
-        return self.is_shell if self.is_found is None else not self.is_found
+        return self.is_empty if self.is_found is None else not self.is_found
 
 
-def look_at(page: Page, find: Find, wait_for: str | None) -> Look:
+def visible_content(page: Page, find: Find, wait_for: str | None) -> VisibleContent:
     """May block on a worker. A page that cannot be read lacks nothing here, and fails in the pipeline."""
     with suppress(PilotfishError):
         has_hole, is_bare, is_awaited, content, scripts = read_safely(
@@ -41,10 +41,10 @@ def look_at(page: Page, find: Find, wait_for: str | None) -> Look:
         is_found, fields = find(page)
         if wait_for:
             is_found = is_awaited and is_found is not False
-        return Look(
+        return VisibleContent(
             has_hole or is_bare, is_bare, is_found, is_awaited, hash((content, repr(fields))), scripts
         )
-    return Look(is_awaited=True)
+    return VisibleContent(is_awaited=True)
 
 
 def _shown(page: Page, wait_for: str | None) -> tuple[bool, bool, bool, str, tuple[str, ...] | None]:
@@ -61,13 +61,13 @@ def _shown(page: Page, wait_for: str | None) -> tuple[bool, bool, bool, str, tup
     )
 
 
-def kind_of(url: Url, look: Look, rules_hash: str) -> Hashable:
+def kind_of(url: Url, shown: VisibleContent, rules_hash: str) -> Hashable:
     """Like pages are in one folder, numbers aside, load the same scripts, and lack the same thing."""
     folder = re.sub(r"\d+", "0", url.path.partition("?")[0].rstrip("/").rpartition("/")[0])
-    return hash((url.host, folder, look.scripts, look.is_shell, look.is_found, rules_hash))
+    return hash((url.host, folder, shown.scripts, shown.is_empty, shown.is_found, rules_hash))
 
 
-class Verdicts:
+class RenderHistory:
     """The kinds of page that seem to need a browser. One that has ever gained by it is always rendered."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pilotfish.fetch.browser.cache import Cache
 from pilotfish.fetch.browser.devtools import Json
-from pilotfish.fetch.browser.job import Job
+from pilotfish.fetch.browser.job import RenderJob
 from pilotfish.fetch.messages import MIB, Failure, Fault, Request, Response, Session
 from pilotfish.urls.url import InvalidUrl, Url, parse_url
 
@@ -24,7 +24,7 @@ _NOT_HANDED_BACK = ("content-encoding", "content-length", "transfer-encoding", "
 
 
 class PageRequests:
-    def __init__(self, job: Job, cache: Cache) -> None:
+    def __init__(self, job: RenderJob, cache: Cache) -> None:
         self._job, self._cache = job, cache
         self._kinds = (*_NEEDED, *(_FOR_PICTURES if job.settings.screenshot else ()))
         self._elsewhere = asyncio.Semaphore(_AT_ONCE_ELSEWHERE)

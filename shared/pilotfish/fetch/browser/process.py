@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from pilotfish.fetch.browser.devtools import BrowserLost, DevTools, NoBrowser, Refused
+from pilotfish.fetch.browser.devtools import BrowserLost, CallRefused, DevTools, NoBrowser
 from pilotfish.runtime.local_faults import raise_if_local
 from pilotfish.runtime.settings import Settings
 
@@ -54,7 +54,7 @@ class Browser:
             return
         except NoBrowser as error:
             self._failure = str(error)
-        except (BrowserLost, Refused, OSError) as error:
+        except (BrowserLost, CallRefused, OSError) as error:
             raise_if_local(error)
             self._failure = (
                 "PILOTFISH_BROWSER does not answer as a browser would"
@@ -78,7 +78,7 @@ class Browser:
 
     async def _watch(self, devtools: DevTools) -> None:
         """Closing a hung browser's connection wakes all the pages that wait for it."""
-        with suppress(BrowserLost, Refused, TimeoutError):
+        with suppress(BrowserLost, CallRefused, TimeoutError):
             while self._users or time.monotonic() < self._used_at + IDLE_SECONDS:
                 await asyncio.sleep(ANSWER_SECONDS / 5)
                 await asyncio.wait_for(devtools.call("Browser.getVersion"), ANSWER_SECONDS)

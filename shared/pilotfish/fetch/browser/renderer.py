@@ -8,9 +8,9 @@ from dataclasses import replace
 from pilotfish.extract.kinds import kind_of as kind_of_body
 from pilotfish.extract.page import Page
 from pilotfish.fetch.browser.cache import Cache
-from pilotfish.fetch.browser.devtools import BrowserLost, NoBrowser, Refused
-from pilotfish.fetch.browser.job import Job
-from pilotfish.fetch.browser.need import Look, Verdicts, kind_of, look_at
+from pilotfish.fetch.browser.devtools import BrowserLost, CallRefused, NoBrowser
+from pilotfish.fetch.browser.job import RenderJob
+from pilotfish.fetch.browser.need import RenderHistory, VisibleContent, kind_of, visible_content
 from pilotfish.fetch.browser.page_requests import MAX_BYTES, PageRequests
 from pilotfish.fetch.browser.process import Browser
 from pilotfish.fetch.browser.tab import Tab
@@ -35,10 +35,10 @@ class Renderer:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.browser = Browser(settings)
-        self._cache, self._verdicts = Cache(), Verdicts()
+        self._cache, self._history = Cache(), RenderHistory()
         self._tabs, self._taking = asyncio.Semaphore(settings.browser_pages), asyncio.Lock()
 
-    async def render(self, job: Job) -> Response | Failure:
+    async def render(self, job: RenderJob) -> Response | Failure:
         """The job's own response if it needs no browser. Raises NoBrowser."""
         plain, content_type = job.response, job.response.headers.get("content-type", "")
         is_download = plain.headers.get("content-disposition", "").lower().startswith("attachment")
@@ -50,22 +50,22 @@ class Renderer:
             )
         if job.settings.render == "always" or job.was_rendered:  # each change of mode would cost a baseline
             return (await self._in_a_tab(job))[0]
-        before = await _look(job, plain.body, content_type)
-        if before.scripts is None or not (before.is_shell or before.is_lacking):
+        before = await _shown_now(job, plain.body, content_type)
+        if before.scripts is None or not (before.is_empty or before.is_lacking):
             return plain
         kind = kind_of(job.request.url, before, job.rules_hash)
-        if not (job.is_watched or self._verdicts.is_worth_trying(kind)):
+        if not (job.is_watched or self._history.is_worth_trying(kind)):
             return plain
         reply, after = await self._in_a_tab(job)
         if after is None:
             return reply
         has_gained = after.content != before.content or after.is_found != before.is_found
-        self._verdicts.learn(kind, has_gained=has_gained)
+        self._history.learn(kind, has_gained=has_gained)
         # A selector that misses for a while, as when a product is sold out, must not change a watch's mode.
-        is_just_missing = job.is_watched and after.is_found is False and not before.is_shell
+        is_just_missing = job.is_watched and after.is_found is False and not before.is_empty
         return reply if has_gained and not is_just_missing else plain
 
-    async def _in_a_tab(self, job: Job) -> tuple[Response | Failure, Look | None]:
+    async def _in_a_tab(self, job: RenderJob) -> tuple[Response | Failure, VisibleContent | None]:
         """With a look at it, if nothing went wrong. The last try is alone, to show whose fault a crash is."""
         for left in reversed(range(_TRIES)):
             async with AsyncExitStack() as held:
@@ -77,7 +77,7 @@ class Renderer:
                 try:
                     async with asyncio.timeout(PAGE_SECONDS + LAST_LOOK_SECONDS), tab.opened():
                         return await _finish(job, tab, requests)
-                except (TimeoutError, BrowserLost, Refused) as error:
+                except (TimeoutError, BrowserLost, CallRefused) as error:
                     if isinstance(error, TimeoutError) and tab.has_page:
                         return _failure(f"its scripts were still running after {PAGE_SECONDS:g} s"), None
                 finally:
@@ -95,8 +95,10 @@ class Renderer:
             raise NoBrowser("the browser is busy: raise PILOTFISH_BROWSER_PAGES") from None
 
 
-async def _finish(job: Job, tab: Tab, requests: PageRequests) -> tuple[Response | Failure, Look | None]:
-    body, look, is_loaded = await _settle(job, tab, requests)
+async def _finish(
+    job: RenderJob, tab: Tab, requests: PageRequests
+) -> tuple[Response | Failure, VisibleContent | None]:
+    body, shown, is_loaded = await _settle(job, tab, requests)
     await tab.keep_cookies()
     if tab.moved_to:
         return replace(job.response, status=302, location=tab.moved_to, body=b"", set_cookie=True), None
@@ -108,8 +110,8 @@ async def _finish(job: Job, tab: Tab, requests: PageRequests) -> tuple[Response 
     if body is None:
         return _failure(f"the rendered page is larger than {MAX_BYTES // MIB} MiB"), None
     wait_for = job.settings.wait_for
-    if not (wait_for and look.is_awaited):  # a page that lacks some of its data must not pass for a change
-        is_missed = look.is_bare or (job.is_watched and look.is_found is False)
+    if not (wait_for and shown.is_awaited):  # a page that lacks some of its data must not pass for a change
+        is_missed = shown.is_bare or (job.is_watched and shown.is_found is False)
         if failure := requests.over_limit or requests.failure(of_any_site=is_missed):
             hint = (
                 ", and the page lacks what is wanted"
@@ -124,45 +126,47 @@ async def _finish(job: Job, tab: Tab, requests: PageRequests) -> tuple[Response 
     for name in ("etag", "last-modified"):  # they speak of the shell
         headers.pop(name, None)
     response = replace(job.response, headers=headers, body=body, rendered=True, screenshot=picture)
-    is_doubtful = look.is_lacking and requests.failure(of_any_site=True)
-    return response, None if is_doubtful else look
+    is_doubtful = shown.is_lacking and requests.failure(of_any_site=True)
+    return response, None if is_doubtful else shown
 
 
-async def _settle(job: Job, tab: Tab, requests: PageRequests) -> tuple[bytes | None, Look, bool]:
+async def _settle(
+    job: RenderJob, tab: Tab, requests: PageRequests
+) -> tuple[bytes | None, VisibleContent, bool]:
     """The page once it is ready, or else when its time is up, and whether it has been parsed to its end."""
     changed_at = time.monotonic()
-    deadline, mark, looked_at = changed_at + PAGE_SECONDS, None, None
+    deadline, progress, looked_at = changed_at + PAGE_SECONDS, None, None
     body: bytes | None = None
-    look = Look()
+    shown = VisibleContent()
     while not (tab.moved_to or tab.error):
         await asyncio.sleep(_POLL_SECONDS)
-        with suppress(Refused):  # it is loading anew
+        with suppress(CallRefused):  # it is loading anew
             now, latest = time.monotonic(), await tab.progress()
-            if latest != mark or latest is None:
-                mark, changed_at = latest, time.monotonic()
+            if latest != progress or latest is None:
+                progress, changed_at = latest, time.monotonic()
             quiet, is_late = min(now - changed_at, requests.quiet_seconds), now >= deadline
-            if not (is_late or (mark is not None and (job.settings.wait_for or quiet >= _QUIET_FOUND))):
+            if not (is_late or (progress is not None and (job.settings.wait_for or quiet >= _QUIET_FOUND))):
                 continue
-            if is_late or mark != looked_at or (job.settings.wait_for and not look.is_awaited):
+            if is_late or progress != looked_at or (job.settings.wait_for and not shown.is_awaited):
                 if (body := await tab.html()) is None:
                     break
-                look, looked_at = await _look(job, body, _HTML), mark
-            if look.is_awaited:
+                shown, looked_at = await _shown_now(job, body, _HTML), progress
+            if shown.is_awaited:
                 deadline = min(deadline, now + _AFTER_MATCH_SECONDS)
-            if is_late or quiet >= _quiet_needed(look, job.settings.wait_for):
+            if is_late or quiet >= _quiet_needed(shown, job.settings.wait_for):
                 break
-    return body, look, mark is not None
+    return body, shown, progress is not None
 
 
-def _quiet_needed(look: Look, wait_for: str | None) -> float:
-    if wait_for and not look.is_awaited:
+def _quiet_needed(shown: VisibleContent, wait_for: str | None) -> float:
+    if wait_for and not shown.is_awaited:
         return PAGE_SECONDS
-    return _QUIET_LACKING if look.is_lacking else _QUIET_FOUND if look.is_found else _QUIET
+    return _QUIET_LACKING if shown.is_lacking else _QUIET_FOUND if shown.is_found else _QUIET
 
 
-async def _look(job: Job, body: bytes, content_type: str) -> Look:
+async def _shown_now(job: RenderJob, body: bytes, content_type: str) -> VisibleContent:
     page = Page(job.request.url.href, body, content_type)
-    return await asyncio.to_thread(look_at, page, job.find, job.settings.wait_for)
+    return await asyncio.to_thread(visible_content, page, job.find, job.settings.wait_for)
 
 
 def _failure(reason: str) -> Failure:

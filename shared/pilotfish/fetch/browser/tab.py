@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from pilotfish.fetch.browser.chromium import DEAD_PROXY
-from pilotfish.fetch.browser.devtools import BrowserLost, DevTools, Json, Refused
-from pilotfish.fetch.browser.job import Job
+from pilotfish.fetch.browser.devtools import BrowserLost, CallRefused, DevTools, Json
+from pilotfish.fetch.browser.job import RenderJob
 from pilotfish.fetch.browser.page_requests import MAX_BYTES, PageRequests, fulfilment
 from pilotfish.fetch.cookies import Cookie, CookieJar
 from pilotfish.urls.url import Url
@@ -113,7 +113,7 @@ def take_back(jar: CookieJar, page: Url, before: list[Json], after: list[Json]) 
 
 
 class Tab:
-    def __init__(self, devtools: DevTools, job: Job, requests: PageRequests, user_agent: str) -> None:
+    def __init__(self, devtools: DevTools, job: RenderJob, requests: PageRequests, user_agent: str) -> None:
         self._devtools, self._job, self._requests, self._user_agent = devtools, job, requests, user_agent
         self._context = self._frame = self._session = ""
         self._world: int | None = None
@@ -145,13 +145,13 @@ class Tab:
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
-            with suppress(BrowserLost, Refused, TimeoutError):
+            with suppress(BrowserLost, CallRefused, TimeoutError):
                 closing = call("Target.disposeBrowserContext", browserContextId=self._context)
                 await asyncio.wait_for(closing, _CLOSE_SECONDS)
 
     async def progress(self) -> int | None:
-        mark: int | None = await self._evaluate(PROGRESS)
-        return mark
+        progress: int | None = await self._evaluate(PROGRESS)
+        return progress
 
     async def html(self) -> bytes | None:
         """None if it is too large."""
@@ -181,7 +181,7 @@ class Tab:
         await call("Browser.setDownloadBehavior", behavior="deny", browserContextId=context)
         if given := for_browser(job.request.session.cookies) if job.request.session.cookies else []:
             for cookie in given:
-                with suppress(Refused):  # one that libcurl takes and the browser does not
+                with suppress(CallRefused):  # one that libcurl takes and the browser does not
                     await call("Storage.setCookies", cookies=[cookie], browserContextId=context)
             self._cookies = await self._all_cookies()
         made = await call("Target.createTarget", url="about:blank", browserContextId=context)
@@ -201,8 +201,8 @@ class Tab:
             self._call("Emulation.setLocaleOverride", locale="en-US"),
             self._call("Emulation.setUserAgentOverride", userAgent=self._user_agent, acceptLanguage="en-US"),
         )
-        _, mark, fragment = job.given_url.partition("#")
-        self._spawn(self._navigate(job.request.url.href + mark + fragment))
+        _, progress, fragment = job.given_url.partition("#")
+        self._spawn(self._navigate(job.request.url.href + progress + fragment))
 
     async def _navigate(self, url: str) -> None:
         self.error = (await self._call("Page.navigate", url=url)).get("errorText", "")
@@ -236,7 +236,7 @@ class Tab:
 
     def _spawn(self, work: Coroutine[Any, Any, object]) -> None:
         async def quietly() -> None:
-            with suppress(BrowserLost, Refused):  # the request or frame has gone, or `_call` will say so
+            with suppress(BrowserLost, CallRefused):  # the request or frame has gone, or `_call` will say so
                 await work
 
         self._tasks.add(task := asyncio.create_task(quietly()))
@@ -253,7 +253,7 @@ class Tab:
         else:
             reply = await self._requests.answer(kind, asked)
         call, number = self._devtools.call, event["requestId"]
-        with suppress(Refused):
+        with suppress(CallRefused):
             if reply:
                 await call("Fetch.fulfillRequest", session, requestId=number, **fulfilment(reply))
                 return
@@ -280,9 +280,9 @@ class Tab:
             result = await self._call(
                 "Runtime.evaluate", expression=script, contextId=world, returnByValue=True
             )
-        except Refused:
+        except CallRefused:
             self._world = None
             raise
         if "exceptionDetails" in result:
-            raise Refused(result["exceptionDetails"]["text"])
+            raise CallRefused(result["exceptionDetails"]["text"])
         return result["result"].get("value")

@@ -115,7 +115,7 @@ class SiteResults:
 
 
 @dataclass(frozen=True)
-class Listing:
+class ProxySnapshot:
     required: bool = False  # once true, an empty list means waiting and never going direct
     proxies: tuple[Proxy, ...] = ()
     resting: dict[str, Rest] = field(default_factory=dict)
@@ -126,17 +126,17 @@ class Catalog:
         self.rows = rows
         self._parsed: tuple[str, tuple[Proxy, ...]] = ("", ())
 
-    def read(self) -> Listing:
+    def read(self) -> ProxySnapshot:
         rows = {row.key: row for row in self.rows.range(HEALTH_PREFIX, _LIST_KEY + "!")}
         listed = rows.pop(_LIST_KEY, None)
         if listed is None:
-            return Listing()
+            return ProxySnapshot()
         etag, proxies = self._parsed
         if etag != listed.etag:
             proxies = _proxies_in(listed)
             self._parsed = listed.etag, proxies
         resting = {key.removeprefix(HEALTH_PREFIX): Rest.from_row(row) for key, row in rows.items()}
-        return Listing(True, proxies, resting)
+        return ProxySnapshot(True, proxies, resting)
 
     def add(self, proxies: Sequence[Proxy]) -> None:
         """A proxy that is listed already keeps its position, takes the new options and gets a fresh start."""

@@ -16,7 +16,7 @@ from pilotfish.fetch.proxies.catalog import (
     HUNG_REST_SECONDS,
     MAX_REST_SECONDS,
     Catalog,
-    Listing,
+    ProxySnapshot,
     Rest,
     SiteResults,
     Suspicion,
@@ -127,7 +127,7 @@ def _unless_storage_fails(proxy: Proxy) -> Iterator[None]:
         warn("proxy_health_not_shared", proxy=proxy.label, error=str(error))
 
 
-def _is_usable(proxy: Proxy, listing: Listing, refused: Mapping[str, float], now: float) -> bool:
+def _is_usable(proxy: Proxy, listing: ProxySnapshot, refused: Mapping[str, float], now: float) -> bool:
     return proxy.id not in listing.resting and refused.get(proxy.id, 0) <= now
 
 
@@ -143,7 +143,7 @@ class ProxyPool:
         self._lock = threading.Lock()  # never held over a storage call, since the event loop takes it
         self._reading = threading.Lock()
         self._unreadable: tuple[float, str] = (0, "")  # until when, and why
-        self._listing = Listing()
+        self._listing = ProxySnapshot()
         self._by_id: dict[str, Proxy] = {}
         self._read_at = 0.0
         self._stand_ins = itertools.count()
@@ -208,7 +208,7 @@ class ProxyPool:
 
     def _healthy(
         self,
-        listing: Listing,
+        listing: ProxySnapshot,
         refused: Mapping[str, float],
         tried: Collection[str],
         preferred: Sequence[str],
@@ -233,7 +233,7 @@ class ProxyPool:
             raise self._why_none(listing, refused, now)
         return Pick(choices[next(self._stand_ins) % len(choices)])
 
-    def _why_none(self, listing: Listing, refused: Mapping[str, float], now: float) -> NoProxy:
+    def _why_none(self, listing: ProxySnapshot, refused: Mapping[str, float], now: float) -> NoProxy:
         look_again = now + max(4, self._settings.tick)  # the list may change
         if not listing.proxies:
             return NoProxy("the proxy list is empty: add proxies, or run `pilotfish proxies off`", look_again)
@@ -246,7 +246,7 @@ class ProxyPool:
             reason += f" ({causes.most_common(1)[0][0]})"
         return NoProxy(reason, max(now + 0.5, min(soonest, look_again, self._urgent_probe_at(listing, now))))
 
-    def _urgent_probe_at(self, listing: Listing, now: float) -> float:
+    def _urgent_probe_at(self, listing: ProxySnapshot, now: float) -> float:
         """While all rest, one is probed far sooner than its own rest allows, since all work waits for it."""
         outage = listing.resting.get(ALL)
         if outage is None or any(proxy.id not in listing.resting for proxy in listing.proxies):
@@ -254,7 +254,7 @@ class ProxyPool:
         return max(self._probed_at, outage.until) + min(max(2, (now - outage.until) / 8), MAX_REST_SECONDS)
 
     def _probe(
-        self, listing: Listing, refused: Mapping[str, float], now: float, may_block: bool
+        self, listing: ProxySnapshot, refused: Mapping[str, float], now: float, may_block: bool
     ) -> Pick | None:
         """Claim the one request that may find out whether a rested proxy is back."""
         is_urgent = self._urgent_probe_at(listing, now) <= now

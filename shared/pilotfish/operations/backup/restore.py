@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import astuple, replace
 from typing import Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.operations.backup.file import BackupFile
 from pilotfish.operations.backup.save import RESTORE_PARTITION, THREADS, Contents, OnProgress, what_is_stored
 from pilotfish.runtime.errors import InputError, PilotfishError
@@ -41,17 +41,19 @@ _PASSING = (
 )
 
 
-def restore(fleet: Fleet, file: BackupFile, on_progress: OnProgress = lambda step, share: None) -> Contents:
+def restore(
+    app: AppContext, file: BackupFile, on_progress: OnProgress = lambda step, share: None
+) -> Contents:
     try:
-        return _Restore(fleet, file, on_progress).run()
+        return _Restore(app, file, on_progress).run()
     except Evicted:
         raise PilotfishError("another restore into this storage has started, and takes over") from None
 
 
 class _Restore:
-    def __init__(self, fleet: Fleet, file: BackupFile, on_progress: OnProgress) -> None:
-        self._fleet, self._file, self._on_progress = fleet, file, on_progress
-        self._rows, self._domains = fleet.store.shared(RESTORE_PARTITION), file.notes("domain")
+    def __init__(self, app: AppContext, file: BackupFile, on_progress: OnProgress) -> None:
+        self._app, self._file, self._on_progress = app, file, on_progress
+        self._rows, self._domains = app.store.shared(RESTORE_PARTITION), file.notes("domain")
         self._state = self._rows.get(_STATE_KEY)
         self._fence = Fence(self._rows, _STATE_KEY, self._state.etag if self._state else None)
         self._places = {
@@ -74,17 +76,17 @@ class _Restore:
         return contents
 
     def _check(self, contents: Contents) -> None:
-        fleet = self._fleet
+        app = self._app
         if self._state and self._state["Digest"] != self._file.digest:
             raise InputError(
-                f"{fleet.storage} holds part of another backup: restore that one, or use empty storage"
+                f"{app.storage} holds part of another backup: restore that one, or use empty storage"
             )
         if not self._state:
-            if found := what_is_stored(fleet):
-                raise InputError(f"{fleet.storage} is in use: it holds {found}. Restore into empty storage")
+            if found := what_is_stored(app):
+                raise InputError(f"{app.storage} is in use: it holds {found}. Restore into empty storage")
             self._rows.delete_all(map(domain_key, self._places))
             self._places = {}
-        if fleet.is_full(contents.pages):
+        if app.is_full(contents.pages):
             raise InputError(
                 f"the backup has {contents.pages:,} pages, which is more than Azurite holds: "
                 "restore into the built-in store or Azure, or raise PILOTFISH_AZURITE_ROWS"
@@ -93,7 +95,7 @@ class _Restore:
             check_format(row)
 
     def _refuse_rivals(self) -> None:
-        if names := self._fleet.registry.some(self._domains):
+        if names := self._app.registry.some(self._domains):
             self._save(0)  # a purge takes what has been restored too
             raise InputError(
                 *(
@@ -107,7 +109,7 @@ class _Restore:
 
     def _make_place(self, name: str) -> Place:
         """By this fleet's layout and accounts, unless an earlier try has chosen."""
-        store = self._fleet.store
+        store = self._app.store
         if (place := self._places.get(name)) is None:
             return store.create_place(name)
         store.domain(name, place).rows.create_table()
@@ -125,7 +127,7 @@ class _Restore:
                 for name, place in places.items()
             )
             self._places |= places
-        main = self._fleet.storage
+        main = self._app.storage
         for home, is_container in self._file.homes():
             if is_container:
                 main.blobs.create_container(home)
@@ -146,7 +148,7 @@ class _Restore:
                 saved_at, safe = time.time(), done
 
     def _put(self, id: int) -> None:
-        part, store = self._file.part(id), self._fleet.store
+        part, store = self._file.part(id), self._app.store
         place = self._places[part.domain] if part.domain else Place("", part.home, part.type, part.home)
         account = store.account(place.account)
         if part.blob is not None:
@@ -157,7 +159,7 @@ class _Restore:
 
     def _publish(self) -> None:
         """From here on instances may change these rows, so a second try only adds those that are missing."""
-        rows = self._fleet.registry.rows
+        rows = self._app.registry.rows
         writes = [
             replace(write, values=_lasting(write.values)) if key.startswith(CHANNEL_PREFIX) else write
             for key, stored in self._file.notes("registry").items()
@@ -174,7 +176,7 @@ class _Restore:
                     with suppress(Conflict):
                         rows.write(write)
         for message in self._file.notes("backup")["queued"]:
-            self._fleet.queues.send(TARGETS_QUEUE, message)
+            self._app.queues.send(TARGETS_QUEUE, message)
 
 
 def _lasting(values: Mapping[str, Any]) -> dict[str, Any]:

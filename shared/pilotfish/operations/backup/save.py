@@ -16,7 +16,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.fleet.orphans import PROGRESS_BLOB
 from pilotfish.operations.backup.file import BackupFile, Part, writing
 from pilotfish.runtime.errors import InputError, PilotfishError
@@ -46,8 +46,8 @@ _ROUNDS = 10
 class Holds:
     """A hold only helps a copy to finish. Whether that is whole shows in the domain's lease row."""
 
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet, self._lock, self._ended = fleet, threading.Lock(), threading.Event()
+    def __init__(self, app: AppContext) -> None:
+        self._app, self._lock, self._ended = app, threading.Lock(), threading.Event()
         self._renewing = threading.Thread(target=self._renew, name="holds", daemon=True)
         self.held: set[str] = set()
 
@@ -70,9 +70,9 @@ class Holds:
         with self._lock:
             self.held.difference_update(names)
             self._amend(names, {"HeldUntil": 0.0, "BusyUntil": 0.0})
-        now, fleet = time.time(), self._fleet
-        due = [each for each in fleet.registry.some(names).values() if each.owner and each.due <= now]
-        send_messages(fleet.queues, messages_for(due, now, fleet.settings.tick), now)
+        now, app = time.time(), self._app
+        due = [each for each in app.registry.some(names).values() if each.owner and each.due <= now]
+        send_messages(app.queues, messages_for(due, now, app.settings.tick), now)
 
     def _renew(self) -> None:
         while not self._ended.wait(HOLD_SECONDS / 3):
@@ -80,7 +80,7 @@ class Holds:
                 self._amend(self.held, {"HeldUntil": time.time() + HOLD_SECONDS})
 
     def _amend(self, names: Collection[str], values: dict[str, Any]) -> None:
-        rows = self._fleet.registry.rows
+        rows = self._app.registry.rows
         for batch in batches(Write("amend", domain_key(name), values) for name in names):
             try:
                 rows.write(*batch)
@@ -108,33 +108,33 @@ class Contents:
         return cls(file.notes("backup")["taken_at"], len(rows), targets, pages, file.blobs())
 
 
-def back_up(fleet: Fleet, path: Path, on_progress: OnProgress = lambda step, share: None) -> Contents:
-    if not (what_is_stored(fleet) or fleet.queues.length(TARGETS_QUEUE)):
-        raise InputError(f"nothing is stored in {fleet.storage}, so no backup was written")
+def back_up(app: AppContext, path: Path, on_progress: OnProgress = lambda step, share: None) -> Contents:
+    if not (what_is_stored(app) or app.queues.length(TARGETS_QUEUE)):
+        raise InputError(f"nothing is stored in {app.storage}, so no backup was written")
     with writing(path) as file:
         file.note("backup", "taken_at", time.time())
         file.note("backup", "version", VERSION)
-        warnings = _Copy(fleet, file, on_progress).run()
+        warnings = _Copy(app, file, on_progress).run()
         return replace(Contents.of(file), warnings=tuple(warnings))
 
 
-def what_is_stored(fleet: Fleet) -> str:
+def what_is_stored(app: AppContext) -> str:
     """The first kind of a user's data that the storage holds. Empty if none, though instances may run."""
-    if fleet.registry.domain_page("", 1):
+    if app.registry.domain_page("", 1):
         return "targets or pages"
-    if fleet.proxies.read().required:
+    if app.proxies.read().required:
         return "a proxy list"
-    return "templates" if fleet.templates.stored(max_age=0) else ""
+    return "templates" if app.templates.stored(max_age=0) else ""
 
 
 class _Copy:
-    def __init__(self, fleet: Fleet, file: BackupFile, on_progress: OnProgress) -> None:
-        self._fleet, self._file, self._on_progress = fleet, file, on_progress
-        self._holds, self._stopped, self._lock = Holds(fleet), threading.Event(), threading.Lock()
+    def __init__(self, app: AppContext, file: BackupFile, on_progress: OnProgress) -> None:
+        self._app, self._file, self._on_progress = app, file, on_progress
+        self._holds, self._stopped, self._lock = Holds(app), threading.Event(), threading.Lock()
         self._domain_threads, self._blob_threads = ThreadPoolExecutor(THREADS), ThreadPoolExecutor(THREADS)
-        self._touches: dict[str, str] = {}  # as read before each domain's copy
+        self._inbox_tokens: dict[str, str] = {}  # as read before each domain's copy
         self._etags: dict[str, str] = {}  # of its lease row during the copy
-        self._left = Counter({each.name: 1 + 2 * each.rows for each in fleet.registry.domains()})
+        self._left = Counter({each.name: 1 + 2 * each.rows for each in app.registry.domains()})
         self._total, self._done = self._left.total(), 0
 
     def run(self) -> list[str]:
@@ -161,12 +161,16 @@ class _Copy:
         Its new copy may show commands of its own as sent. So if that goes on, the domains are held together.
         """
         for round in range(_ROUNDS):
-            touches = {each.name: each.touch for each in self._fleet.registry.domains()}
-            for name in self._touches.keys() - touches.keys():  # purged
+            inbox_tokens = {each.name: each.inbox_token for each in self._app.registry.domains()}
+            for name in self._inbox_tokens.keys() - inbox_tokens.keys():  # purged
                 self._file.drop_domain(name)
-            behind = [name for name, touch in touches.items() if self._touches.get(name) != touch]
+            behind = [
+                name
+                for name, inbox_token in inbox_tokens.items()
+                if self._inbox_tokens.get(name) != inbox_token
+            ]
             if round:
-                self._holds.take(behind if round < 3 else touches)
+                self._holds.take(behind if round < 3 else inbox_tokens)
             if not self._copy_domains(behind):
                 return []
         return ["domains kept being added, so links that the newest found to other domains may be missing"]
@@ -199,10 +203,10 @@ class _Copy:
     def _try(self, name: str, *, only_if_free: bool = False) -> bool:
         """The registry row is read first: an older one makes the domain due too soon, which is harmless."""
         self._advance(name, 0)
-        if (domain := self._fleet.registry.domain(name)) is None:
+        if (domain := self._app.registry.domain(name)) is None:
             self._file.drop_domain(name)
             return True
-        store = self._fleet.store.domain(name, domain.place)
+        store = self._app.store.domain(name, domain.place)
         lease = store.rows.get(LEASE_KEY)
         if only_if_free and lease and lease["Holder"] and lease["Until"] > time.time():
             return False
@@ -212,7 +216,7 @@ class _Copy:
             return False
         self._file.note("domain", name, domain.columns)
         with self._lock:
-            self._touches[name], self._etags[name] = domain.touch, etag
+            self._inbox_tokens[name], self._etags[name] = domain.inbox_token, etag
         return True
 
     def _copy_rows(self, store: DomainStore, etag: str) -> bool:
@@ -251,7 +255,7 @@ class _Copy:
                 return
 
     def _copy_queue(self) -> list[str]:
-        queues = self._fleet.queues
+        queues = self._app.queues
         messages = queues.peek(TARGETS_QUEUE)
         self._file.note("backup", "queued", messages)
         unseen = sum(queues.length(name) or 0 for name in (TARGETS_QUEUE, f"{TARGETS_QUEUE}-poison"))
@@ -263,7 +267,7 @@ class _Copy:
         ]
 
     def _copy_shared(self) -> None:
-        main = self._fleet.storage
+        main = self._app.storage
         for table in main.table_names():
             if table.startswith(("Pilotfish", "Out")) and table != SHARED_TABLE:
                 self._copy_table(table)
@@ -272,8 +276,8 @@ class _Copy:
                 self._copy_blobs(main.blobs, container)
 
     def _copy_table(self, table: str) -> None:
-        registry = self._fleet.registry.rows
-        for found in self._fleet.storage.scan(table, _ROWS_PER_PART):
+        registry = self._app.registry.rows
+        for found in self._app.storage.scan(table, _ROWS_PER_PART):
             for partition, group in groupby(found, key=lambda pair: pair[0]):
                 if table != FLEET_TABLE or partition not in (registry.name, RESTORE_PARTITION):
                     self._file.add_rows("", table, partition, (row for _, row in group))

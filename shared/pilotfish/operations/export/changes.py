@@ -8,17 +8,17 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.extract.content.main_content import main_content
 from pilotfish.extract.limits import ParseError
 from pilotfish.extract.page import Page
-from pilotfish.operations.export.cursors import Cursor, Cursors, CursorTooOld, Heads, Place, sealed
+from pilotfish.operations.export.cursors import Cursor, Cursors, CursorTooOld, Heads, Position, sealed
 from pilotfish.operations.export.records import NO_DOCUMENTS, Record, Shape
 from pilotfish.operations.export.selection import Item, in_order, read_latest
 from pilotfish.operations.pages import stored_page
 from pilotfish.runtime.errors import InputError
 from pilotfish.storage.errors import Missing
-from pilotfish.storage.records.journal import Forgotten, Head, read_entries, read_head
+from pilotfish.storage.records.journal import Forgotten, JournalHead, read_entries, read_head
 from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.registry import Domain
 from pilotfish.storage.records.store import DomainStore
@@ -67,13 +67,15 @@ def changed_between(store: DomainStore, start: int, end: int, window: int, after
 class Changes(Iterator[Record]):
     """Streams the changes. `cursor` is that of the last one taken, or the end once there are no more."""
 
-    def __init__(self, fleet: Fleet, after: str | None, domains: Collection[str], *, markdown: bool) -> None:
-        self._fleet, self._shape = fleet, Shape(markdown=markdown)
+    def __init__(
+        self, app: AppContext, after: str | None, domains: Collection[str], *, markdown: bool
+    ) -> None:
+        self._app, self._shape = app, Shape(markdown=markdown)
         self._only = {domain_of(name) for name in domains}
-        self._cursors = Cursors(fleet.store.shared("cursors"))
-        start = Cursor({}, {}, Place()) if after is None else self._cursors.read(after)
+        self._cursors = Cursors(app.store.shared("cursors"))
+        start = Cursor({}, {}, Position()) if after is None else self._cursors.read(after)
         for name in self._only - start.goal.keys():
-            fleet.domain_store(name)
+            app.domain_store(name)
         self.cursor = after or sealed(self._cursors.name({}))
         self._steps = self._all_steps(start)
         self._records = self._with_cursors()
@@ -113,18 +115,18 @@ class Changes(Iterator[Record]):
     def _all_steps(self, start: Cursor) -> Generator[Step, None, None]:
         yield from self._round(start)
         heads = self._heads(start.goal)
-        yield from self._round(Cursor(start.goal, heads, Place()))
+        yield from self._round(Cursor(start.goal, heads, Position()))
         yield None, sealed(self._cursors.name(heads))
 
     def _heads(self, base: Heads) -> Heads:
-        registry, now = self._fleet.registry, time.time()
+        registry, now = self._app.registry, time.time()
         domains = registry.some(self._only).values() if self._only else list(registry.domains())
 
-        def head_of(domain: Domain) -> Head | None:
-            told = Head(*domain.summary.get("journal") or ())
+        def head_of(domain: Domain) -> JournalHead | None:
+            told = JournalHead(*domain.summary.get("journal") or ())
             if told == base.get(domain.name) and not domain.working and domain.busy_until < now:
                 return told  # so a domain at rest costs no call
-            return read_head(self._fleet.store.domain(domain.name, domain.place).rows)
+            return read_head(self._app.store.domain(domain.name, domain.place).rows)
 
         found = zip((domain.name for domain in domains), in_order(domains, head_of), strict=True)
         heads = {name: head for name, head in found if head is not None}
@@ -143,7 +145,7 @@ class Changes(Iterator[Record]):
 
         def candidates() -> Iterator[tuple[int, DomainStore, Candidate]]:
             for number, name in list(enumerate(names))[place.domain :]:
-                past = place if number == place.domain else Place()
+                past = place if number == place.domain else Position()
                 for store, candidate in self._candidates(name, base.get(name), goal[name], past):
                     yield number, store, candidate
 
@@ -156,11 +158,11 @@ class Changes(Iterator[Record]):
         yield from in_order(candidates(), step)
 
     def _candidates(
-        self, name: str, start: Head | None, end: Head, past: Place
+        self, name: str, start: JournalHead | None, end: JournalHead, past: Position
     ) -> Iterator[tuple[DomainStore, Candidate]]:
-        if (domain := self._fleet.registry.domain(name)) is None:
+        if (domain := self._app.registry.domain(name)) is None:
             raise _purged(name)
-        store = self._fleet.store.domain(name, domain.place)
+        store = self._app.store.domain(name, domain.place)
         _check(name, end, read_head(store.rows))
         if start is None:
             found = documents_at(store, end.length, past.key)
@@ -176,7 +178,7 @@ def _purged(domain: str) -> CursorTooOld:
     return CursorTooOld(f"{domain} has since been purged or replaced, so what it lost is not known")
 
 
-def _check(domain: str, known: Head, head: Head | None) -> None:
+def _check(domain: str, known: JournalHead, head: JournalHead | None) -> None:
     if head is None or head.epoch != known.epoch or head.length < known.length:
         raise _purged(domain)
 

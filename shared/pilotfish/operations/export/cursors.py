@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pilotfish.runtime.errors import InputError
-from pilotfish.storage.records.journal import Head
+from pilotfish.storage.records.journal import JournalHead
 from pilotfish.storage.records.packed import items_in, packed_parts
 from pilotfish.storage.tables import Partition, Write
 
-Heads = Mapping[str, Head]  # by domain
+Heads = Mapping[str, JournalHead]  # by domain
 
 KEEP_DAYS = 90
 _LONGEST_INLINE = 200
@@ -27,7 +27,7 @@ class CursorTooOld(InputError):
 
 
 @dataclass(frozen=True)
-class Place:
+class Position:
     """How far a reader has got on its way from one set of heads to another."""
 
     domain: int = 0  # counted among those that differ, by name
@@ -39,7 +39,7 @@ class Place:
 class Cursor:
     base: Heads
     goal: Heads  # the same, unless the reader stopped part of the way
-    place: Place
+    place: Position
 
 
 class Cursors:
@@ -62,9 +62,9 @@ class Cursors:
             base, *rest = body.split(".")
             heads = self._unpack(base)
             if not rest:
-                return Cursor(heads, heads, Place())
+                return Cursor(heads, heads, Position())
             goal, domain, window, key = rest
-            return Cursor(heads, self._unpack(goal), Place(int(domain), int(window), key))
+            return Cursor(heads, self._unpack(goal), Position(int(domain), int(window), key))
         except (ValueError, TypeError, zlib.error):
             raise InputError("that cursor was not made by this version of Pilotfish") from None
 
@@ -90,7 +90,7 @@ class Cursors:
             items := [item for row in self._rows.starting_with(f"{name[1:]}-") for item in items_in(row)]
         ):
             raise InputError(f"that cursor is from another storage account. {START_AGAIN}")
-        heads = {str(domain): Head(str(epoch), int(length)) for domain, epoch, length in items}
+        heads = {str(domain): JournalHead(str(epoch), int(length)) for domain, epoch, length in items}
         self._names.append((heads, name))
         return heads
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import IO
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.extract.content.chunks import chunks_of
 from pilotfish.extract.limits import ParseError
 from pilotfish.operations.domain_view import DomainView
@@ -98,7 +98,7 @@ def check_format(form: str, *, reads_bodies: bool) -> None:
 
 
 def export_pages(
-    fleet: Fleet,
+    app: AppContext,
     selection: Selection,
     form: str,
     output: IO[bytes],
@@ -111,7 +111,7 @@ def export_pages(
     warn: Callable[[str], None] = lambda line: None,
 ) -> int:
     """Returns the number of records written."""
-    items = select(fleet, selection)
+    items = select(app, selection)
     if form == "warc":
         return write_warc(items, output)
     shape = Shape(selection.history, text, markdown or bool(chunks), metadata or unique)
@@ -125,8 +125,8 @@ def export_pages(
     return _write(records, columns, form, output)
 
 
-def export_items(fleet: Fleet, selection: Selection, form: str, output: IO[bytes]) -> int:
-    records = item_records(domain_views(fleet, selection), selection)
+def export_items(app: AppContext, selection: Selection, form: str, output: IO[bytes]) -> int:
+    records = item_records(domain_views(app, selection), selection)
     return _write(records, ITEM_VERSION_COLUMNS if selection.history else ITEM_COLUMNS, form, output)
 
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from itertools import chain
 from typing import TypeVar
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.model import values
 from pilotfish.model.problems import quoted
 from pilotfish.operations.choice import choose
@@ -67,18 +67,18 @@ def read_since(text: str, now: float) -> float:
     )
 
 
-def select(fleet: Fleet, selection: Selection) -> Iterator[Item]:
-    return (item for view in domain_views(fleet, selection) for item in _items(view, selection))
+def select(app: AppContext, selection: Selection) -> Iterator[Item]:
+    return (item for view in domain_views(app, selection) for item in _items(view, selection))
 
 
-def domain_views(fleet: Fleet, selection: Selection) -> Iterator[DomainView]:
+def domain_views(app: AppContext, selection: Selection) -> Iterator[DomainView]:
     """An unknown domain or tag raises here, before anything is written."""
     if selection.tags:
-        choose(fleet, (), selection.tags)
+        choose(app, (), selection.tags)
     names = sorted({domain_of(name) for name in selection.domains})
     for name in names:
-        fleet.domain_store(name)
-    return (DomainView.of(fleet, name) for name in names) if names else DomainView.of_all(fleet)
+        app.domain_store(name)
+    return (DomainView.of(app, name) for name in names) if names else DomainView.of_all(app)
 
 
 def _items(view: DomainView, selection: Selection) -> Iterator[Item]:

@@ -21,14 +21,14 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Table:
+class RecordTable:
     columns: Columns
     rows: Iterator[list[Any]]
     count: int
 
 
 @contextmanager
-def as_table(records: Iterable[Record], columns: Columns) -> Iterator[Table]:
+def as_table(records: Iterable[Record], columns: Columns) -> Iterator[RecordTable]:
     seen: dict[str, set[Kind]] = {}
     count = 0
     with tempfile.TemporaryFile() as spool:
@@ -43,7 +43,9 @@ def as_table(records: Iterable[Record], columns: Columns) -> Iterator[Table]:
         rows = (
             _cells(record, columns) + _cells(record["fields"], fields) for record in map(json.loads, spool)
         )
-        yield Table(columns | {_FIELD_PREFIX + name: kind for name, kind in fields.items()}, rows, count)
+        yield RecordTable(
+            columns | {_FIELD_PREFIX + name: kind for name, kind in fields.items()}, rows, count
+        )
 
 
 def _kind_of(value: object) -> Kind:

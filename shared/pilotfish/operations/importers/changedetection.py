@@ -10,7 +10,7 @@ from pilotfish.model.decoding import decode_text
 from pilotfish.model.patterns import XPATH
 from pilotfish.operations.importers import filters
 from pilotfish.operations.importers.changedetection_files import Datastore, read_json
-from pilotfish.operations.importers.watch import WIDER, LeftOut, Reading, Watch, translated
+from pilotfish.operations.importers.watch import WIDER, ImportedFile, LeftOut, Watch, translated
 from pilotfish.runtime.errors import InputError
 
 _SECONDS = {"weeks": 604_800, "days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
@@ -45,7 +45,7 @@ _MORE_ALERTS = "so every change alerts"
 _NUMBER_TESTS = {"<": "<", "<=": "<=", ">": ">", ">=": ">=", "==": "=", "!=": "!="}
 
 
-def read_watches(store: Datastore) -> Reading:
+def read_watches(store: Datastore) -> ImportedFile:
     whole = translated("", partial(_name_global_losses, store))
     if whole.problem:
         raise InputError(f"its settings: {whole.problem}")
@@ -53,7 +53,7 @@ def read_watches(store: Datastore) -> Reading:
         translated(f"watch {id[:36]}", partial(_translate, store, id))
         for id in sorted(store.watches, key=lambda id: _created(store.watches[id]))
     ]
-    return Reading("changedetection.io", watches, [f"The global {note}" for note in whole.notes])
+    return ImportedFile("changedetection.io", watches, [f"The global {note}" for note in whole.notes])
 
 
 def _created(watch: object) -> float:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import IO, Any
 
-from pilotfish.context import Fleet
+from pilotfish.context import AppContext
 from pilotfish.model.decoding import decode_text
 from pilotfish.model.messages import MAX_PROBLEMS
 from pilotfish.model.problems import printable
 from pilotfish.model.settings import SETTINGS
 from pilotfish.model.validate import NO_DEFAULTS, TargetRequest, validate_settings, validate_target
 from pilotfish.operations.importers import changedetection, changedetection_files, filters
-from pilotfish.operations.importers.watch import MAX_TEXT_BYTES, Reading, Watch
+from pilotfish.operations.importers.watch import MAX_TEXT_BYTES, ImportedFile, Watch
 from pilotfish.operations.targets import add_targets
 from pilotfish.runtime.errors import InputError
 from pilotfish.runtime.words import counted
@@ -25,7 +25,7 @@ _ALWAYS = (
 
 
 @dataclass
-class Plan:
+class ImportPlan:
     tool: str
     notes: list[str]
     watches: list[Watch] = field(default_factory=list)  # each of the file's
@@ -35,12 +35,12 @@ class Plan:
     def requests(self) -> list[TargetRequest]:
         return [replace(target, paused=watch.paused or None) for target, watch in self.targets.values()]
 
-    def carry_out(self, fleet: Fleet | None, *, skip_invalid: bool) -> dict[str, Any]:
+    def carry_out(self, app: AppContext | None, *, skip_invalid: bool) -> dict[str, Any]:
         """Returns the report. Without a fleet, it is a dry run."""
         if self.problems and not skip_invalid:
             raise InputError(*self.problems[:MAX_PROBLEMS])
-        if fleet is not None:
-            self.notes += [warning.removesuffix(".") for warning in add_targets(fleet, self.requests())]
+        if app is not None:
+            self.notes += [warning.removesuffix(".") for warning in add_targets(app, self.requests())]
         return self.report()
 
     def report(self) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class Plan:
         }
 
 
-def plan_file(path: str | PathLike[str], defaults: Mapping[str, Any] = NO_DEFAULTS) -> Plan:
+def plan_file(path: str | PathLike[str], defaults: Mapping[str, Any] = NO_DEFAULTS) -> ImportPlan:
     try:
         with open(path, "rb") as stream:
             return plan_import(stream, str(path), defaults)
@@ -74,13 +74,13 @@ def plan_file(path: str | PathLike[str], defaults: Mapping[str, Any] = NO_DEFAUL
         raise InputError(f"cannot read {path}: {error.strerror or 'give a file, and not a pipe'}") from None
 
 
-def plan_import(stream: IO[bytes], name: str, defaults: Mapping[str, Any] = NO_DEFAULTS) -> Plan:
+def plan_import(stream: IO[bytes], name: str, defaults: Mapping[str, Any] = NO_DEFAULTS) -> ImportPlan:
     """`defaults` are validated settings, for the watches that lack them. Their tags are added to all."""
     try:
         reading = _read(stream)
     except InputError as error:
         raise InputError(printable(f"{name}: {error}")) from None
-    plan = Plan(reading.tool, [*reading.notes, *_ALWAYS], reading.watches)
+    plan = ImportPlan(reading.tool, [*reading.notes, *_ALWAYS], reading.watches)
     for watch in sorted(reading.watches, key=lambda watch: watch.paused):  # the first of a URL's is kept
         if watch.problem:
             plan.problems.append(printable(f"{name} {watch.place}: {watch.problem}"))
@@ -100,7 +100,7 @@ def plan_import(stream: IO[bytes], name: str, defaults: Mapping[str, Any] = NO_D
     return plan
 
 
-def _read(stream: IO[bytes]) -> Reading:
+def _read(stream: IO[bytes]) -> ImportedFile:
     start = stream.read(2)
     stream.seek(0)
     if start == b"PK":
@@ -118,7 +118,7 @@ def _read(stream: IO[bytes]) -> Reading:
     return read_jobs(text)
 
 
-def _add(plan: Plan, watch: Watch, defaults: Mapping[str, Any]) -> None:
+def _add(plan: ImportPlan, watch: Watch, defaults: Mapping[str, Any]) -> None:
     watch.add_each("--tag", "tags", defaults.get("tags", ()))
     unset = {"every": USUAL_EVERY, **defaults}
     if watch.muted:

@@ -12,7 +12,7 @@ import yaml
 from pilotfish.model.patterns import XPATH
 from pilotfish.model.requests import FORM
 from pilotfish.operations.importers import filters
-from pilotfish.operations.importers.watch import WIDER, LeftOut, Reading, Watch, check_count, translated
+from pilotfish.operations.importers.watch import WIDER, ImportedFile, LeftOut, Watch, check_count, translated
 from pilotfish.runtime.errors import InputError
 
 MAX_CHARACTERS = 5_000_000
@@ -27,7 +27,7 @@ _NEEDLESS = (*_TO_TEXT, "strip", "striplines", "beautify", "pretty-xml", "revers
 _PATTERNS = {"grep": "re", "grepi": "re", "re.sub": "pattern", "re.findall": "pattern"}
 
 
-def read_jobs(text: str) -> Reading:
+def read_jobs(text: str) -> ImportedFile:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"YAML is read up to {MAX_CHARACTERS:,} characters")
     try:
@@ -46,7 +46,7 @@ def read_jobs(text: str) -> Reading:
         )
     watches = [translated(f"line {node.start_mark.line + 1}", partial(_translate, node)) for node in nodes]
     note = "urlwatch.yaml is not read, so its job_defaults and reporters are not carried over"
-    return Reading("urlwatch", watches, [note])
+    return ImportedFile("urlwatch", watches, [note])
 
 
 def _job(node: yaml.Node) -> dict[str, Any]:

@@ -69,7 +69,7 @@ class Watch:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ImportedFile:
     tool: str
     watches: list[Watch]
     notes: list[str]  # about all of them

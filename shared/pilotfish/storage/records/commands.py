@@ -37,7 +37,9 @@ def adds_a_watch(command: Command) -> bool:
 
 def move(target: Target, visit: Visit, at: float) -> Command:
     """Adds a target where another domain's target redirects to. `visit` is the redirect's next hop."""
-    keep = ("login", "method", "body") if visit.url.mark else ("login",)  # a password goes only to its form
+    keep = (
+        ("login", "method", "body") if visit.url.fingerprint else ("login",)
+    )  # a password goes only to its form
     return {
         "do": "add",
         "key": hashlib.sha256(f"{target.key} {visit.url.key}".encode()).hexdigest()[:32],
@@ -71,8 +73,8 @@ def retry(key: str | None) -> Command:
     return {"do": "retry", "key": key}
 
 
-def links(charter: dict[str, Any], family: str, visits: Sequence[dict[str, Any]]) -> Command:
-    return {"do": "links", "charter": charter, "family": family, "visits": list(visits)}
+def links(scope: dict[str, Any], generation: str, visits: Sequence[dict[str, Any]]) -> Command:
+    return {"do": "links", "charter": scope, "family": generation, "visits": list(visits)}
 
 
 def for_another_domain(given: dict[str, Any], keep: Sequence[str] = ()) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Getting commands to domains: register, write the inbox, touch the registry row, wake the owner."""
+"""Getting commands to domains: register, write the inbox, change the registry's token, wake the owner."""
 
 import json
 import random
@@ -11,7 +11,14 @@ from typing import Any
 
 from pilotfish.storage.errors import Conflict, StorageError
 from pilotfish.storage.records.crawl_messages import messages_for, send_messages
-from pilotfish.storage.records.registry import DEAL_KEY, Control, Domain, Registry, new_domain, touch
+from pilotfish.storage.records.registry import (
+    ASSIGNMENT_KEY,
+    Control,
+    Domain,
+    Registry,
+    inbox_changed,
+    new_domain,
+)
 from pilotfish.storage.records.store import Store
 from pilotfish.storage.tables import Write, ordered_key
 from pilotfish.storage.values import MAX_OPERATIONS, pack
@@ -56,11 +63,13 @@ class Inboxes:
             fresh = [name for name in fresh if name not in known]
             if not fresh:
                 return list(known.values()), control
-            counts = json.loads(control.deal["Counts"]) if control.deal else {}
+            counts = json.loads(control.assignment["Counts"]) if control.assignment else {}
             alive = control.alive(time.time())
             writes = [new_domain(name, places[name], _next_owner(alive, counts)) for name in fresh]
-            etag = control.deal.etag if control.deal else None
-            tally = Write("replace" if etag else "create", DEAL_KEY, {"Counts": json.dumps(counts)}, etag)
+            etag = control.assignment.etag if control.assignment else None
+            tally = Write(
+                "replace" if etag else "create", ASSIGNMENT_KEY, {"Counts": json.dumps(counts)}, etag
+            )
             try:
                 self._registry.rows.write(tally, *writes)
             except Conflict:
@@ -79,10 +88,10 @@ class Inboxes:
         now = time.time()
         leases = {name: control.instances[name].lease for name in control.alive(now)}
         self._registry.rows.write_all(
-            touch(domain, now, now + leases.get(domain.owner, 0)) for domain in domains
+            inbox_changed(domain, now, now + leases.get(domain.owner, 0)) for domain in domains
         )
         with suppress(StorageError):  # a tick sends it instead
-            # A move that came before the touch would leave the new owner waiting for a whole lease.
+            # A move that came before that write would leave the new owner waiting for a whole lease.
             touched = self._registry.some([domain.name for domain in domains])
             absent = control.instances.keys() - leases.keys() | {""}
             reachable = [

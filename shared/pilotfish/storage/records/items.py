@@ -22,13 +22,13 @@ Fields = dict[str, Any]
 Change = Literal["added", "changed", "gone"]
 
 
-def mark_of(key: str) -> str:
+def short_hash(key: str) -> str:
     """Stands for an item's key, which may be long and hold any character."""
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
 
 
-def item_row_key(target: str, mark: str) -> str:
-    return f"{ITEMS_START}{target}-{mark}"
+def item_row_key(target: str, item_hash: str) -> str:
+    return f"{ITEMS_START}{target}-{item_hash}"
 
 
 @dataclass
@@ -58,7 +58,7 @@ class ItemRow:
 
     @property
     def row_key(self) -> str:
-        return item_row_key(self.target, mark_of(self.key))
+        return item_row_key(self.target, short_hash(self.key))
 
     def add_version(self, at: float, change: Change, fields: Fields, kept: int) -> None:
         number = self.current.number + 1 if self.versions else 1
@@ -95,7 +95,7 @@ class Index:
     """What the last whole pass found. A check that finds the same reads no item's row."""
 
     shape: dict[str, str]  # of the template that read it
-    digests: dict[str, str]  # of the compared text, by mark
+    digests: dict[str, str]  # of the compared text, by item hash
     pages: int = 1
 
 
@@ -105,7 +105,7 @@ class ListingPass:
 
     id: str
     first_url: str = ""  # where the target's redirects ended
-    reading: str = ""
+    rules_hash: str = ""
     pages: list[str] = field(default_factory=list)  # the start of each one's key
     contents: list[str] = field(default_factory=list)  # a hash of each one's items
     rows: int = 0  # that hold those items
@@ -117,7 +117,9 @@ class ListingPass:
 _VERSION = Schema(ItemVersion, "number at change fields")
 _ITEM = Schema(ItemRow, "target url key first_seen_at past versions")
 _INDEX = Schema(Index, "shape digests pages")
-LISTING_PASS = Schema(ListingPass, "id first_url reading pages contents rows items characters sighted")
+LISTING_PASS = Schema(
+    ListingPass, "id first_url reading=rules_hash pages contents rows items characters sighted"
+)
 
 
 class ListingRows:
@@ -134,8 +136,8 @@ class ListingRows:
     def index_write(self, index: Index) -> Write:
         return Write("put", self._index_key, pack("Index", _INDEX.dump(index)))
 
-    def items(self, marks: Collection[str]) -> dict[str, ItemRow]:
-        keys = {item_row_key(self._target, mark): mark for mark in marks}
+    def items(self, item_hashes: Collection[str]) -> dict[str, ItemRow]:
+        keys = {item_row_key(self._target, item_hash): item_hash for item_hash in item_hashes}
         if len(keys) > _MOST_LOOKUPS:
             rows: Iterator[Row | None] = self._rows.starting_with(item_row_key(self._target, ""))
         else:

@@ -20,13 +20,13 @@ _ROW_BYTES = _ENTRIES_PER_ROW * _ENTRY.size
 FEWEST_KEPT, KEPT_PER_PAGE = 50_000, 10
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     key: str
     before: int  # the number of the page's version, or 0 for no document
     after: int
 
 
-class Head(NamedTuple):
+class JournalHead(NamedTuple):
     """The default is that of a domain that an earlier release stored, and that has not changed since."""
 
     epoch: str = ""  # another after a purge
@@ -51,9 +51,11 @@ class Journal:
         self._changed = False
 
     @property
-    def head(self) -> Head | None:
+    def head(self) -> JournalHead | None:
         """None until the domain has a page."""
-        return Head(self._epoch, self._start + len(self._tail) // _ENTRY.size) if self._exists else None
+        return (
+            JournalHead(self._epoch, self._start + len(self._tail) // _ENTRY.size) if self._exists else None
+        )
 
     def note(self, key: str, before: int, after: int) -> None:
         if before != after:
@@ -78,17 +80,17 @@ class Journal:
         return [*own, *writes, Write("put", _HEAD, {"Epoch": head.epoch, "Length": head.length})]
 
 
-def read_head(rows: Partition) -> Head | None:
+def read_head(rows: Partition) -> JournalHead | None:
     """None until the domain has a page."""
     if row := rows.get(_HEAD):
-        return Head(row.get("Epoch", ""), row["Length"])
+        return JournalHead(row.get("Epoch", ""), row["Length"])
     if not rows.first(PAGES_START, PAGES_END, 1):
         return None
     is_first_checkpoint = (rows.get(_TAIL) or Row()).get("Epoch")  # and it is only half applied
-    return None if is_first_checkpoint else Head()
+    return None if is_first_checkpoint else JournalHead()
 
 
-def read_entries(rows: Partition, start: int, end: int | None = None) -> Iterator[Entry]:
+def read_entries(rows: Partition, start: int, end: int | None = None) -> Iterator[JournalEntry]:
     """Those from one position up to another, or to the last. Raises Forgotten."""
     tail = rows.get(_TAIL) or Row()
     tail_start, at = tail.get("Start", 0), start - start % _ENTRIES_PER_ROW
@@ -103,7 +105,7 @@ def read_entries(rows: Partition, start: int, end: int | None = None) -> Iterato
     if at + len(data) // _ENTRY.size < (max(start, tail_start) if end is None else end):
         raise Forgotten
     wanted = data[(start - at) * _ENTRY.size : None if end is None else (end - at) * _ENTRY.size]
-    return (Entry(key.hex(), before, after) for key, before, after in _ENTRY.iter_unpack(wanted))
+    return (JournalEntry(key.hex(), before, after) for key, before, after in _ENTRY.iter_unpack(wanted))
 
 
 def _key(position: int) -> str:

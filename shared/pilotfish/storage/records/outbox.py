@@ -46,17 +46,17 @@ class Outbox:
     def command(self, domain: str, command: Command) -> None:
         self._new.append({"domain": domain, "command": command})
 
-    def link(self, charter: dict[str, Any], visit: Visit) -> None:
-        item = self._open_links.get((charter["family"], visit.url.domain))
+    def link(self, scope: dict[str, Any], visit: Visit) -> None:
+        item = self._open_links.get((scope["family"], visit.url.domain))
         if item is None or item["size"] > _LINK_CHARACTERS_PER_ITEM:
-            item = {"charter": charter, "domain": visit.url.domain, "visits": [], "size": 0}
-            self._open_links[charter["family"], visit.url.domain] = item
+            item = {"charter": scope, "domain": visit.url.domain, "visits": [], "size": 0}
+            self._open_links[scope["family"], visit.url.domain] = item
             self._new.append(item)
         item["visits"].append(visit.dump())
         item["size"] += len(visit.url.href) + len(visit.father) + 100
 
-    def tell_guests(self, charter: dict[str, Any]) -> None:
-        self._new.append({"charter": charter})
+    def tell_remote_crawls(self, scope: dict[str, Any]) -> None:
+        self._new.append({"charter": scope})
 
     def delete_blobs(self, names: Sequence[str]) -> None:
         self._new += [{"blob": name} for name in names]

@@ -62,7 +62,7 @@ VERSION = Schema(
 )
 
 
-class Stamp(NamedTuple):
+class CrawlVisit(NamedTuple):
     """How a crawl reached the page, and when it last handled it. Stored as a list, in this order."""
 
     target: str
@@ -114,12 +114,12 @@ class PageRow:
     skipped_links: dict[str, int] = field(default_factory=dict)  # to count again after a 304
     document: int = 0  # the version that the journal has for it; 0 for none
     template_error: str = ""
-    reading: str = ""  # hash of the template and the comparison rules that were applied
+    rules_hash: str = ""  # hash of the template and the comparison rules that were applied
     compare_hash: str = ""
     select: str = ""  # the selector that gave that hash
     entries: list[str] = field(default_factory=list)  # hashes of a feed's known entries
     past: dict[str, Any] = field(default_factory=dict)  # what conditions remember; see monitor/conditions.py
-    stamps: dict[str, Stamp] = field(default_factory=dict)  # by the crawl's family
+    crawl_visits: dict[str, CrawlVisit] = field(default_factory=dict)  # by the crawl's generation
     versions: list[Version] = field(default_factory=list)  # oldest first
     last_number: int = 0  # of any version that it has had
     missed: dict[str, Seen] = field(default_factory=dict)  # by the channel of a paused watch's address
@@ -176,7 +176,7 @@ class PageRow:
             "IsSitemap": self.is_sitemap or None,
             "SkippedLinks": json.dumps(self.skipped_links) if self.skipped_links else None,
             "Withdrawn": (self.status == "failed" and bool(self.versions) and not self.document) or None,
-            "Crawls": json.dumps(self.stamps, separators=(",", ":")) if self.stamps else None,
+            "Crawls": json.dumps(self.crawl_visits, separators=(",", ":")) if self.crawl_visits else None,
             "LastVersion": self.last_number if self.last_number > len(self.versions) else None,
         }
         for column, (attribute, limit) in _TEXT_COLUMNS.items():
@@ -204,7 +204,7 @@ class PageRow:
             versions.append(_current_version(row))
         for place, version in enumerate(versions, 1):
             version.number = version.number or place
-        stamps = json.loads(row.get("Crawls", "{}"))
+        crawl_visits = json.loads(row.get("Crawls", "{}"))
         page = cls(
             key=row.key,
             url=row["FullUrl"],
@@ -222,7 +222,10 @@ class PageRow:
             skipped_links=json.loads(row.get("SkippedLinks") or "{}"),
             entries=unpack("Entries", row, []),
             past=unpack("Past", row, {}),
-            stamps={family: Stamp(*stamp[: len(Stamp._fields)]) for family, stamp in stamps.items()},
+            crawl_visits={
+                generation: CrawlVisit(*crawl_visit[: len(CrawlVisit._fields)])
+                for generation, crawl_visit in crawl_visits.items()
+            },
             versions=versions,
             flips=FLIPS.load(unpack("Flips", row, {})),
             last_number=row.get("LastVersion") or len(versions),
@@ -240,7 +243,7 @@ _TEXT_COLUMNS = {
     "HttpETag": ("etag", 1_000),
     "HttpLastModified": ("last_modified", 1_000),
     "TemplateError": ("template_error", 1_000),
-    "Reading": ("reading", 100),
+    "Reading": ("rules_hash", 100),
     "CompareHash": ("compare_hash", 200),
     "Selector": ("select", 16_000),
 }

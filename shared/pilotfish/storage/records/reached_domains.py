@@ -1,6 +1,6 @@
-"""The domains that a wide crawl has reached, and its charter: the terms on which they crawl for it.
+"""The domains that a wide crawl has reached, and its scope: the rules by which they crawl for it.
 
-A domain is admitted on condition that the charter is unchanged, and a new charter is stored before the
+A domain is admitted on condition that the scope is unchanged, and a new scope is stored before the
 domains are listed. So every domain hears of the newest one, one way or the other.
 """
 
@@ -14,40 +14,42 @@ from pilotfish.storage.names import name_of
 from pilotfish.storage.tables import Partition, Row, Write
 from pilotfish.storage.values import MAX_OPERATIONS, pack, unpack
 
-Charter = dict[str, Any]
+CrossDomainScope = dict[str, Any]
 
 _READ_ALL_UP_TO = 1000
 _TRIES = 50
 
 
-def publish(rows: Partition, charter: Charter) -> list[str]:
-    """Store the charter, and list the domains that must be told."""
+def publish(rows: Partition, scope: CrossDomainScope) -> list[str]:
+    """Store the scope, and list the domains that must be told."""
 
     def change(head: Row | None) -> Mapping[str, Any] | None:
-        if head is not None and unpack("Charter", head)["revision"] >= charter["revision"]:
+        if head is not None and unpack("Charter", head)["revision"] >= scope["revision"]:
             return None
-        return {"Count": head["Count"] if head else 1, **pack("Charter", charter)}
+        return {"Count": head["Count"] if head else 1, **pack("Charter", scope)}
 
-    rows.swap(charter["key"], change)
-    return [row["Domain"] for row in rows.starting_with(f"{charter['key']}-")]
+    rows.swap(scope["key"], change)
+    return [row["Domain"] for row in rows.starting_with(f"{scope['key']}-")]
 
 
-def admit(rows: Partition, charter: Charter, domains: Sequence[str]) -> tuple[Charter, set[str]]:
-    """The newest charter, and those of the domains that --max-domains has room for."""
-    key, conflicts = charter["key"], 0
+def admit(
+    rows: Partition, scope: CrossDomainScope, domains: Sequence[str]
+) -> tuple[CrossDomainScope, set[str]]:
+    """The newest scope, and those of the domains that --max-domains has room for."""
+    key, conflicts = scope["key"], 0
     while conflicts < _TRIES:
         head = rows.get(key)
-        if head is not None and (stored := unpack("Charter", head))["revision"] >= charter["revision"]:
-            charter = stored
-        if charter["removed"]:
-            return charter, set()
+        if head is not None and (stored := unpack("Charter", head))["revision"] >= scope["revision"]:
+            scope = stored
+        if scope["removed"]:
+            return scope, set()
         reached = head["Count"] if head else 1
-        admitted = {charter["home"], *_known(rows, key, domains, reached)}
-        room = max(0, min(charter["max_domains"] - reached, MAX_OPERATIONS - 1))
+        admitted = {scope["home"], *_known(rows, key, domains, reached)}
+        room = max(0, min(scope["max_domains"] - reached, MAX_OPERATIONS - 1))
         strangers = [domain for domain in dict.fromkeys(domains) if domain not in admitted]
         if not (newcomers := strangers[:room]):
-            return charter, admitted
-        values = {"Count": reached + len(newcomers), **pack("Charter", charter)}
+            return scope, admitted
+        values = {"Count": reached + len(newcomers), **pack("Charter", scope)}
         members = (Write("put", f"{key}-{name_of(domain)}", {"Domain": domain}) for domain in newcomers)
         try:
             rows.write(
@@ -58,7 +60,7 @@ def admit(rows: Partition, charter: Charter, domains: Sequence[str]) -> tuple[Ch
             time.sleep(random.uniform(0, 0.01 * conflicts))
         else:
             if newcomers == strangers:
-                return charter, admitted | set(newcomers)
+                return scope, admitted | set(newcomers)
     raise Unavailable("a crawl's list of domains is too contended to update")
 
 

@@ -15,7 +15,7 @@ State = Literal["crawling", "waiting", "watching", "late", "failing", "paused", 
 STATES: tuple[State, ...] = get_args(State)
 
 PILOT_KEY = "c-pilot"
-DEAL_KEY = "c-deal"
+ASSIGNMENT_KEY = "c-deal"
 COLLECTOR_KEY = "c-collector"
 FINISHING_KEY = "c-finishing"
 CHANNEL_PREFIX = "c-channel-"
@@ -23,7 +23,7 @@ _INSTANCE_PREFIX = "c-instance-"
 _DOMAIN_PREFIX = "d-"
 
 # All that a tick needs of a domain.
-DEALING_COLUMNS = ("Domain", "Owner", "Due", "BusyUntil", "Turn", "Alone", "Targets", "Rows")
+ASSIGNMENT_COLUMNS = ("Domain", "Owner", "Due", "BusyUntil", "Turn", "Alone", "Targets", "Rows")
 
 
 def instance_key(name: str) -> str:
@@ -32,7 +32,7 @@ def instance_key(name: str) -> str:
 
 def is_about_instances(key: str) -> bool:
     """Such a row is untrue of any other fleet."""
-    return key in (PILOT_KEY, DEAL_KEY, COLLECTOR_KEY) or key.startswith(_INSTANCE_PREFIX)
+    return key in (PILOT_KEY, ASSIGNMENT_KEY, COLLECTOR_KEY) or key.startswith(_INSTANCE_PREFIX)
 
 
 def domain_key(domain: str) -> str:
@@ -87,7 +87,7 @@ class Domain:
     rows: int = 0
     key: str = ""
     etag: str = ""
-    touch: str = ""  # changes whenever the inbox gets a command
+    inbox_token: str = ""  # changes whenever the inbox gets a command
     working: bool = False  # has unfinished work, other than checks on a schedule
     note: str = ""
     columns: dict[str, Any] = field(default_factory=dict)
@@ -120,7 +120,7 @@ class Domain:
             rows=row.get("Rows") or 0,
             key=row.key,
             etag=row.etag,
-            touch=row.get("Touch", ""),
+            inbox_token=row.get("Touch", ""),
             working=row.get("Working", False),
             note=row.get("Note", ""),
             columns=row,
@@ -131,7 +131,7 @@ class Domain:
 class Control:
     instances: dict[str, Instance]
     pilot: Row | None
-    deal: Row | None  # how many domains each instance holds, so that `add` can place new ones evenly
+    assignment: Row | None  # how many domains each instance holds, so that `add` can place new ones evenly
     channels: list[Row]
     collector: Row | None = None
     finishing: Row | None = None  # there while the end of any crawl is to be announced
@@ -146,13 +146,13 @@ class Registry:
 
     def control(self) -> Control:
         found = {row.key: row for row in self.rows.starting_with("c-")}
-        # A slice can answer before its instance's first heartbeat, and that is no death.
+        # A crawl function can answer before its instance's first heartbeat, and that is no death.
         beating = [row for key, row in found.items() if key.startswith(_INSTANCE_PREFIX) and "BeatAt" in row]
         instances = map(Instance.from_row, beating)
         return Control(
             instances={instance.name: instance for instance in instances},
             pilot=found.get(PILOT_KEY),
-            deal=found.get(DEAL_KEY),
+            assignment=found.get(ASSIGNMENT_KEY),
             channels=[row for key, row in found.items() if key.startswith(CHANNEL_PREFIX)],
             collector=found.get(COLLECTOR_KEY),
             finishing=found.get(FINISHING_KEY),
@@ -216,6 +216,6 @@ def new_domain(name: str, place: Place, owner: str) -> Write:
     return Write("create", domain_key(name), values)
 
 
-def touch(domain: Domain, now: float, busy_until: float) -> Write:
+def inbox_changed(domain: Domain, now: float, busy_until: float) -> Write:
     values = {"Due": now, "Touch": new_token(), "Working": True, "BusyUntil": float(busy_until)}
     return Write("amend", domain.key, values)

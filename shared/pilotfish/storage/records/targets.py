@@ -14,12 +14,12 @@ from pilotfish.urls.scope import skip_reason
 from pilotfish.urls.url import Url, parse_address, parse_url
 
 # own: a user's target. page: a bare URL from a message.
-# moved: where another domain's target redirects to. guest: another domain's crawl, reaching in here.
+# moved: where another domain's target redirects to. guest: a remote crawl, which began elsewhere.
 Role = Literal["own", "page", "moved", "guest"]
 
 
 @dataclass(frozen=True)
-class Terms:
+class TargetSpec:
     """The part of a target that a visit needs. It never changes, so other threads may read it."""
 
     settings: TargetSettings
@@ -76,10 +76,10 @@ class Target:
     warned: bool = False
     futile: str = ""  # what its user has been told of a condition that cannot hold
     rhythm: list[float] = field(default_factory=list)  # of its changes, for an adaptive schedule
-    is_shell: bool = False  # its page seemed to need JavaScript, with rendering off
+    is_empty: bool = False  # its page seemed to need JavaScript, with rendering off
     slow_seconds: float = 0  # what its last good check took, if that was long
     page: str = ""  # the key of the page where its redirects end
-    upgraded: str = ""  # as in Terms
+    upgraded: str = ""  # as in TargetSpec
     title: str = ""  # these three are a watch's, for lists to show
     value: str = ""
     changed_at: float = 0
@@ -95,7 +95,7 @@ class Target:
     moved_to: list[str] = field(default_factory=list)  # a domain, a target's key, and the request
     via: list[str] = field(default_factory=list)
     father: str = ""
-    charter: dict[str, Any] = field(default_factory=dict, repr=False)  # a guest's
+    cross_domain_scope: dict[str, Any] = field(default_factory=dict, repr=False)  # a remote crawl's
 
     @property
     def stated(self) -> dict[str, Any]:
@@ -103,16 +103,16 @@ class Target:
         return {"depth": 0} if self.role == "page" else self.given
 
     @cached_property
-    def terms(self) -> Terms:
-        return Terms(TargetSettings.from_given(self.stated), parse_address(self.url), self.upgraded)
+    def spec(self) -> TargetSpec:
+        return TargetSpec(TargetSettings.from_given(self.stated), parse_address(self.url), self.upgraded)
 
     @property
     def settings(self) -> TargetSettings:
-        return self.terms.settings
+        return self.spec.settings
 
     def change(self, given: dict[str, Any], role: Role) -> None:
         self.given, self.role = given, role
-        self.__dict__.pop("terms", None)
+        self.__dict__.pop("spec", None)
 
     def upgrade(self, origin: str) -> None:
         self.upgraded = origin
@@ -120,7 +120,7 @@ class Target:
 
     @property
     def is_idle(self) -> bool:
-        return self.paused or self.charter.get("paused", False)
+        return self.paused or self.cross_domain_scope.get("paused", False)
 
     def is_scheduled(self, crawl: str) -> bool:
         """Whether a visit for it in that crawl is a check, which comes round again by itself."""
@@ -136,12 +136,12 @@ class Crawl:
     """Targets with the same rules share one, so that a page which they all link to is queued once."""
 
     key: str
-    family: str = ""  # names its seen marks and page stamps; a new family knows no URL
+    generation: str = ""  # changes with its rules. A new generation has seen no URL
     rules: str = ""
     link_rules: str = ""
     depth: int | None = None
     max_pages: int = 0
-    deepest_mark: int = 0
+    deepest_seen: int = 0
     lanes: dict[str, list[int]] = field(default_factory=dict)
 
     running: bool = False
@@ -153,7 +153,7 @@ class Crawl:
     sweep: str | None = None  # a revisit has got past this page key
     retry: dict[str, Any] = field(default_factory=dict)  # likewise a retry, and the keys it is `only` for
     retried_at: float = 0  # a failure from before then does not stand for this pass
-    stamped: int = 0  # rows
+    visited_rows: int = 0  # rows
     pages: int = 0  # those of them that count towards the cap
     sitemaps: int = 0
     capped: bool = False
@@ -164,7 +164,9 @@ class Crawl:
 
     due: float = NEVER
     rhythm: list[float] = field(default_factory=list)  # of its changes, for an adaptive schedule
-    charter: dict[str, Any] = field(default_factory=dict, repr=False)  # as last told to other domains
+    cross_domain_scope: dict[str, Any] = field(
+        default_factory=dict, repr=False
+    )  # as last told to other domains
 
 
 @dataclass
@@ -195,14 +197,15 @@ TARGET = Schema(
     Target,
     "title value changed_at "
     "key url original given added_at role trusted paused requests due owed checked_at failures problem "
-    "rhythm futile warned page crawl adds_urls first_pass since stretch again moved_to via father charter "
-    "slow_seconds is_shell upgraded listing",
+    "rhythm futile warned page crawl adds_urls first_pass since stretch again moved_to via father "
+    "charter=cross_domain_scope "
+    "slow_seconds is_shell=is_empty upgraded listing",
 )
 CRAWL = Schema(
     Crawl,
-    "key family rules link_rules depth max_pages deepest_mark lanes running owed stretch pass_number "
-    "started_at since sweep retry retried_at stamped pages sitemaps capped lost_member changes warned due "
-    "skipped_links rhythm charter",
+    "key family=generation rules link_rules depth max_pages deepest_mark=deepest_seen lanes running owed "
+    "stretch pass_number started_at since sweep retry retried_at stamped=visited_rows pages sitemaps capped "
+    "lost_member changes warned due skipped_links rhythm charter=cross_domain_scope",
 )
 PACE = Schema(Pace, "last_start blocked_until slowdown slowed_at recoveries")
 DOMAIN_STATS = Schema(DomainStats, "pace pages skipped_links totals refused proven last_error")

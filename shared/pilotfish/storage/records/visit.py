@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pilotfish.storage.records.schema import Schema
 from pilotfish.urls.url import Url, parse_address
 
-SOLO = ""  # the crawl of the targets that follow no links
+SINGLE_PAGE = ""  # the crawl of the targets that follow no links
 
 Kind = Literal["link", "seed", "sitemap", "robots", "probe"]
 
@@ -15,7 +15,7 @@ Kind = Literal["link", "seed", "sitemap", "robots", "probe"]
 class Visit:
     url: Url
     target: str
-    crawl: str = SOLO
+    crawl: str = SINGLE_PAGE
     father: str = ""
     depth: int = 0
     kind: Kind = "link"

@@ -15,7 +15,7 @@ from pilotfish.storage.tables import Partition, Write, batches
 
 
 @dataclass(frozen=True, slots=True)
-class Card:
+class WatchSummary:
     """What a list shows of one target."""
 
     url: str
@@ -30,12 +30,12 @@ class Card:
     next_check: float = 0
     problem: str = ""
     channels: str = ""  # of its alert addresses, with spaces between
-    moved_to: str = ""  # the key of the card that stands for it in the domain that it redirects to
-    is_moved: bool = False  # it is such a card
+    moved_to: str = ""  # the key of the summary that stands for it in the domain that it redirects to
+    is_moved: bool = False  # it is such a summary
 
 
-CARD = Schema(
-    Card,
+WATCH_SUMMARY = Schema(
+    WatchSummary,
     "url name title tags value paused working last_check last_change next_check problem channels moved_to "
     "is_moved",
 )
@@ -44,11 +44,11 @@ CARD = Schema(
 @dataclass(frozen=True, slots=True)
 class Listed:
     key: str
-    card: Card
+    watch_summary: WatchSummary
     seen_at: float  # its user has seen the changes up to then
 
 
-def card_key(domain: str, target: str) -> str:
+def watch_key(domain: str, target: str) -> str:
     return f"{name_of(domain)}-{target}"
 
 
@@ -59,27 +59,34 @@ class WatchIndex:
     def all(self) -> Iterator[Listed]:
         for row in self._rows.range("!", "~", columns=("Card", "Added", "SeenAt")):
             if stored := row.get("Card") or row.get("Added"):
-                yield Listed(row.key, CARD.load(json.loads(stored)), row.get("SeenAt", 0))
+                yield Listed(row.key, WATCH_SUMMARY.load(json.loads(stored)), row.get("SeenAt", 0))
 
-    def of(self, domain: str) -> dict[str, Card | None]:
+    def of(self, domain: str) -> dict[str, WatchSummary | None]:
         """By target. None for one that no run has written yet."""
-        prefix = card_key(domain, "")
+        prefix = watch_key(domain, "")
         return {
-            row.key.removeprefix(prefix): CARD.load(json.loads(row["Card"])) if "Card" in row else None
+            row.key.removeprefix(prefix): WATCH_SUMMARY.load(json.loads(row["Card"]))
+            if "Card" in row
+            else None
             for row in self._rows.starting_with(prefix, columns=("Card",))
         }
 
-    def announce(self, cards: Mapping[str, Card]) -> None:
-        """Show new watches, by their cards' keys, until their domains have run."""
-        self._rows.write_all(Write("merge", key, {"Added": _text(card)}) for key, card in cards.items())
-
-    def update(self, domain: str, old: Mapping[str, Card | None], new: Mapping[str, Card]) -> None:
+    def announce(self, watch_summaries: Mapping[str, WatchSummary]) -> None:
+        """Show new watches, by their keys, until their domains have run."""
         self._rows.write_all(
-            Write("merge", card_key(domain, target), {"Card": _text(card)})
-            for target, card in new.items()
-            if old.get(target) != card
+            Write("merge", key, {"Added": _text(watch_summary)})
+            for key, watch_summary in watch_summaries.items()
         )
-        self._rows.delete_all(card_key(domain, target) for target in old.keys() - new.keys())
+
+    def update(
+        self, domain: str, old: Mapping[str, WatchSummary | None], new: Mapping[str, WatchSummary]
+    ) -> None:
+        self._rows.write_all(
+            Write("merge", watch_key(domain, target), {"Card": _text(watch_summary)})
+            for target, watch_summary in new.items()
+            if old.get(target) != watch_summary
+        )
+        self._rows.delete_all(watch_key(domain, target) for target in old.keys() - new.keys())
 
     def mark_seen(self, keys: Collection[str], at: float) -> None:
         for batch in batches(Write("amend", key, {"SeenAt": float(at)}) for key in keys):
@@ -94,5 +101,5 @@ class WatchIndex:
                 self._rows.write(write)
 
 
-def _text(card: Card) -> str:
-    return json.dumps(CARD.dump(card), ensure_ascii=False, separators=(",", ":"))
+def _text(watch_summary: WatchSummary) -> str:
+    return json.dumps(WATCH_SUMMARY.dump(watch_summary), ensure_ascii=False, separators=(",", ":"))
