@@ -22,16 +22,16 @@ _IMPORTED = (
 )
 
 
-def start(command, cwd, env, stdout, stderr, stdin=os.devnull):
-    """Something like a Popen, in a session of its own. The streams are files, and output is appended."""
+def start(command, cwd, env, stdout, stderr, stdin=os.devnull, *, session=False):
+    """Something like a Popen. The streams are files, and output is appended. `session` starts a new one."""
     command, streams = [*map(str, command)], [str(stdin), str(stdout), str(stderr)]
     for output in (stdout, stderr):
         output.touch()
     if sys.platform == "linux" and command[:3] == COMMAND and _of_python(env) == _of_python(_usual_env()):
-        return Forked([command[3:], str(cwd), env, streams])
+        return Forked([command[3:], str(cwd), env, streams, session])
     with open(stdin, "rb") as stdin, open(stdout, "ab") as stdout, open(stderr, "ab") as stderr:
         return subprocess.Popen(
-            command, stdin=stdin, stdout=stdout, stderr=stderr, cwd=cwd, env=env, start_new_session=True
+            command, stdin=stdin, stdout=stdout, stderr=stderr, cwd=cwd, env=env, start_new_session=session
         )
 
 
@@ -101,7 +101,7 @@ def _serve():
             _run(*json.loads(line))
 
 
-def _run(folder, arguments, cwd, env, streams):
+def _run(folder, arguments, cwd, env, streams, session):
     """Forks again, so that a parent can tell how the command ended."""
     from pilotfish.entry.cli.main import main
 
@@ -110,7 +110,8 @@ def _run(folder, arguments, cwd, env, streams):
             _, status, usage = os.wait4(child, 0)
             _tell(folder, "end", os.waitstatus_to_exitcode(status), usage.ru_utime)
         os._exit(0)
-    os.setsid()
+    if session:
+        os.setsid()
     _tell(folder, "pid", os.getpid())
     for number, path in enumerate(streams):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND if number else os.O_RDONLY), number)

@@ -59,7 +59,8 @@ class Cli:
     def start(self, *arguments, command=None):
         log = self.folder / f"output-{len(self._started)}.txt"
         log.write_bytes(b"")
-        started = forked.start([*(command or self.command), *arguments], self.folder, self.env, log, log)
+        command = [*(command or self.command), *arguments]
+        started = forked.start(command, self.folder, self.env, log, log, session=True)
         process = Background(started, log)
         self._started.append(process)
         return process
