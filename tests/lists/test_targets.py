@@ -56,7 +56,7 @@ LISTS = {
 }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("kind", LISTS)
 def test_every_format_is_known_by_its_content(kind, encoding):
     text, expected = LISTS[kind]

@@ -12,7 +12,7 @@ from pilotfish.lists.json import is_json, json_entries
 from pilotfish.lists.tables import COMMENT, Entry, Sheet, find_table, table_of
 from pilotfish.lists.text import without_title
 from pilotfish.lists.workbooks import is_workbook, read_sheets
-from pilotfish.model.decoding import decode_text
+from pilotfish.model.decoding import decode_list
 from pilotfish.model.names import squash
 from pilotfish.model.problems import printable, quoted
 from pilotfish.model.proxy import Proxy, Scheme
@@ -186,7 +186,7 @@ def _entries(data: bytes) -> Iterator[Entry]:
         for rows in read_sheets(data):
             yield from _table_entries(table_of(rows, _header_score))
         return
-    text = decode_text(data)
+    text = decode_list(data)
     if is_json(text):
         yield from json_entries(text)
     elif table := find_table(text, _header_score):

@@ -20,7 +20,7 @@ from pilotfish.lists.tables import (
 )
 from pilotfish.lists.text import text_entries
 from pilotfish.lists.workbooks import is_workbook, read_sheets
-from pilotfish.model.decoding import decode_text
+from pilotfish.model.decoding import decode_list
 from pilotfish.model.labels import LABELS, read_tags
 from pilotfish.model.masks import split_masked
 from pilotfish.model.names import setting_name, squash
@@ -119,7 +119,7 @@ def _with_label(given: dict[str, Any], label: dict[str, Any]) -> dict[str, Any]:
 def _entries(data: bytes, name: str) -> Iterable[Entry]:
     if is_workbook(data):
         return _workbook_entries(data)
-    text = decode_text(data)
+    text = decode_list(data)
     if name.endswith((".yaml", ".yml")) or (
         _YAML.search(text) and not (is_json(text) or is_markup(text) or name.endswith((".csv", ".tsv")))
     ):

@@ -7,37 +7,37 @@ from typing import Any
 from pilotfish.model.problems import quoted
 from pilotfish.runtime.errors import InputError
 
-_CODE_FENCE = re.compile(r"^```\w*$", re.MULTILINE)  # comes along with a list copied from a chat
-_XML_ENCODING = re.compile(rb"\s*<\?xml[^>]{0,60}encoding=[\"']([\w-]{1,30})")
+_CODE_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+_SAVE_AS = 'save it as UTF-8 (in Excel, as "CSV UTF-8")'
 
 
 def decode_text(data: bytes) -> str:
-    """The text, with plain line feeds and no byte-order marks."""
+    """UTF-8, -16 or -32, with plain line feeds and no byte-order marks.
+
+    A code page such as Windows-1250 is refused, since a short text does not show which one it is in.
+    """
     try:
-        text = _decode(data)
-    except (UnicodeError, LookupError):
-        raise InputError("the text is in an unknown encoding; save it as UTF-8") from None
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"the text is in an older encoding, from line {line:,}; {_SAVE_AS}") from None
     text = text.rstrip("\x00\x1a")  # padding, and the end-of-file mark of `copy a+b`
     if "\x00" in text:
-        raise InputError("this is not text in one encoding; save it as UTF-8")
-    text = re.sub(r"\r\r\n|\r\n?", "\n", text).replace("\ufeff", "")
-    return _CODE_FENCE.sub("", text)
+        raise InputError(f"this is not text in one encoding; {_SAVE_AS}")
+    return re.sub(r"\r\r\n|\r\n?", "\n", text).replace("\ufeff", "")
 
 
-def _decode(data: bytes) -> str:
-    encoding = json.detect_encoding(data)  # UTF-8, -16 or -32, with or without a byte-order mark
+def decode_list(data: bytes) -> str:
+    """Without the code fence that comes along when a list is copied from a chat. Line numbers stay."""
+    return _CODE_FENCE.sub("", decode_text(data))
+
+
+def decode_request(body: bytes) -> object:
+    """The JSON in the body of an HTTP request."""
     try:
-        return data.decode(encoding)
+        return decode_json(body.decode("utf-8-sig"))
     except UnicodeDecodeError:
-        if encoding != "utf-8":
-            raise
-        declared = _XML_ENCODING.match(data)
-        if declared and declared[1].lower() != b"utf-8":
-            return data.decode(declared[1].decode())
-        # Western text has its accents one or two at a time. Longer runs are another script's code page.
-        if re.search(rb"[\xa1-\xff]{4}|[\xc2-\xdf][\x80-\x9f\xa1-\xbf]", data):
-            raise
-        return data.decode("cp1252")
+        raise InputError("the body is not UTF-8") from None
 
 
 def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pilotfish.model.decoding import decode_json, decode_text
+from pilotfish.model.decoding import decode_json, decode_list
 from pilotfish.model.problems import gathered
 from pilotfish.model.validate import TargetRequest, consistent, edited, validate_target
 from pilotfish.runtime.errors import InputError
@@ -19,7 +19,7 @@ _JSON_START = re.compile(r'[{"]|\[(?![0-9a-fA-F]*:)')  # "[::1]:8080" is a URL
 
 def parse_message(body: bytes) -> list[TargetRequest]:
     """All of a message's targets, or InputError. The body is plain or base64."""
-    text = decode_text(body)
+    text = decode_list(body)
     text = _from_base64(text.strip()) or text
     if not text.strip():
         raise InputError("the message is empty")
@@ -70,7 +70,7 @@ def _from_base64(text: str) -> str | None:
     if not _BASE64.fullmatch(text) or text.partition("/")[0] == "localhost":
         return None
     try:
-        decoded = decode_text(base64.b64decode(text + "==")).strip()
+        decoded = decode_list(base64.b64decode(text + "==")).strip()
     except (ValueError, InputError):
         return None
     return decoded if re.search(r"[.:]|^[\[{]|^localhost", decoded) else None
