@@ -47,7 +47,10 @@ def zipped(files):
             {"select": "#a", "tags": ["x", "y"], "every": 300},
         ),
         ({"include_filters": ["json:a.b", "jq:.c[0]"]}, {"select": "$.a.b | $.c[0]"}),
-        ({"include_filters": ['p:-soup-contains("a")']}, {"select": 'p:lexbor-contains("a")'}),
+        (
+            {"include_filters": ['p:-soup-contains("a")']},
+            {"select": 'p:is(:lexbor-contains("a"), :has(:lexbor-contains("a")))'},
+        ),
         ({"proxy": "no-proxy", "history_snapshot_max_length": 5}, {"direct": True, "history": 5}),
         (
             {"time_schedule_limit": OFFICE_HOURS, "time_between_check": {"minutes": 15}},

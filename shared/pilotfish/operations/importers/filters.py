@@ -8,6 +8,10 @@ from pilotfish.model.patterns import XPATH
 CHECK_THE_TEXT = "it now reads Pilotfish's text of the page, so see what is left with `pilotfish preview`"
 
 _JQ_STEP = re.compile(r'\.([A-Za-z_]\w*)\??|\.?\[(-?\d+|"[^"\\]*"|)\]\??|\.("[^"\\]*")|\s*\|\s*(?=\.)')
+_CSS_TEXT = r"""[\w-]+|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+_CONTAINS = re.compile(
+    rf":(?:-soup-)?contains(?P<own>-own)?\(\s*(?P<texts>(?:{_CSS_TEXT})(?:\s*,\s*(?:{_CSS_TEXT}))*)\s*\)"
+)
 
 
 def json_path_of(jq: str) -> str | None:
@@ -32,9 +36,15 @@ def union(selectors: Sequence[str]) -> str | None:
     return None if any(each.startswith((XPATH, "$")) for each in selectors) else ", ".join(selectors)
 
 
-def css(selector: str) -> str:
-    """Both tools can match on text, by other names."""
-    return re.sub(r":(?:-soup-)?contains\(", ":lexbor-contains(", selector.strip().strip(","))
+def css(selector: str, *, ignores_case: bool = False) -> str:
+    """Their `:contains()` looks at all the text inside an element, and Lexbor's only at its own."""
+
+    def translated(found: re.Match[str]) -> str:
+        texts = [text if text[0] in "\"'" else f'"{text}"' for text in re.findall(_CSS_TEXT, found["texts"])]
+        own = ", ".join(f":lexbor-contains({text}{' i' * ignores_case})" for text in texts)
+        return f":is({own})" if found["own"] else f":is({own}, :has({own}))"
+
+    return _CONTAINS.sub(translated, selector.strip().strip(","))
 
 
 def literal(text: str) -> str:

@@ -145,7 +145,7 @@ class _Chain:
         elif kind in _ELEMENTS:
             selector = f"[{_ELEMENTS[kind]}={json.dumps(value, ensure_ascii=False)}]"
         else:
-            selector = prefix + value if prefix else filters.css(value)
+            selector = prefix + value if prefix else filters.css(value, ignores_case=True)
         if outer := watch.given.get("select"):
             nests = selector and not any(re.match(r"xpath:|\$|.*,", each) for each in (outer, selector))
             selector = f"{outer} {selector}" if nests else None
@@ -161,7 +161,9 @@ class _Chain:
             watch.lose("skip or maxitems", f"only an XPath can count, {WIDER}")
         watch.set(theirs, "select", selector)
         if exclude := options.get("exclude"):
-            watch.set("exclude", "remove", [prefix + exclude if prefix else filters.css(exclude)])
+            watch.set(
+                "exclude", "remove", [prefix + exclude if prefix else filters.css(exclude, ignores_case=True)]
+            )
         if options.get("sort"):
             watch.set("sort", "ignore_order", True)
         self._is_text |= bool(prefix and re.search(r"(text\(\)|/@[\w-]+)$", value))
