@@ -251,3 +251,14 @@ def test_bad_files_and_places_are_refused(idle_rig, fresh, path, tmp_path):
         assert "left alone" in cli("backup", "list.csv", status=2).stderr
         assert "cannot write no/such" in cli("backup", "no/such", status=1).stderr
     assert not list(tmp_path.glob("*.part"))
+
+
+def test_another_applications_table_is_left_out(idle_rig, fresh, path):
+    fill(idle_rig, "a")
+    for table, partition in (("Outbox", "orders"), ("OutJobs", "a.test"), ("OutJobs", "purged.test")):
+        idle_rig.app.storage.partition(table, partition, create_table=True).write(Write("put", "row"))
+    (warning,) = save.back_up(idle_rig.app, path).warnings
+    assert "Outbox is left out" in warning
+    restore(fresh.app, path)
+    assert "Outbox" not in fresh.app.storage.table_names()
+    assert fresh.app.storage.partition("OutJobs", "purged.test").get("row") is not None

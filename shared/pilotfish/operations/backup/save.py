@@ -144,8 +144,7 @@ class _Copy:
                 self._copy_domains(list(self._left))
                 warnings = self._copy_queue() + self._settle()
             self._on_progress("Copying the fleet's own rows", 1)
-            self._copy_shared()
-        return warnings
+            return warnings + self._copy_shared()
 
     @contextmanager
     def _threads(self) -> Iterator[None]:
@@ -156,9 +155,10 @@ class _Copy:
                 self._stopped.set()
 
     def _settle(self) -> list[str]:
-        """A domain that got commands after its copy is copied again: their sender's may show them as sent.
+        """Copies again each domain that got commands after its copy, which their sender may show as sent.
 
-        Its new copy may show commands of its own as sent. So if that goes on, the domains are held together.
+        Copying a domain again may reveal commands that it sent to others, so those need copying again too.
+        If that goes on, the domains are held together.
         """
         for round in range(_ROUNDS):
             inbox_tokens = {each.name: each.inbox_token for each in self._app.registry.domains()}
@@ -266,14 +266,22 @@ class _Copy:
             "let an instance take them in, and back up again"
         ]
 
-    def _copy_shared(self) -> None:
-        main = self._app.storage
+    def _copy_shared(self) -> list[str]:
+        main, others = self._app.storage, []
         for table in main.table_names():
-            if table.startswith(("Pilotfish", "Out")) and table != SHARED_TABLE:
+            if table.startswith("Out") and not self._is_a_templates(table):
+                others.append(table)
+            elif table.startswith(("Pilotfish", "Out")) and table != SHARED_TABLE:
                 self._copy_table(table)
         for container in main.blobs.containers():
             if container.startswith(("pilotfish", "out-")):
                 self._copy_blobs(main.blobs, container)
+        return [f"the table {table} is left out, since it has no row of a stored domain" for table in others]
+
+    def _is_a_templates(self, table: str) -> bool:
+        """Its partitions are domains. Another application's `Outbox` may be in the same account."""
+        parts = self._app.storage.scan(table, _ROWS_PER_PART)
+        return any(partition in self._etags for rows in parts for partition, _ in rows)
 
     def _copy_table(self, table: str) -> None:
         registry = self._app.registry.rows
