@@ -2,7 +2,9 @@
 
 import json
 import random
+import time
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -178,3 +180,15 @@ def test_pages_from_before_the_journal_domains_and_bad_cursors(app, cli):
     purge(app, "b.test")
     assert b"too old: b.test has since been purged" in cli("changes", "--after", of_both, status=2).stderr
     assert told(app, of_both, domain="a.test")[0] == []
+
+
+def test_a_stored_cursor_that_is_polled_does_not_expire(app, monkeypatch):
+    monkeypatch.setattr(cursors, "_LONGEST_INLINE", 0)
+    Site(app).commit({"first": "text"})
+    first = cursor = told(app)[1]
+    for now in [time.time() + days * 86_400 for days in (89, 178, 267)]:
+        monkeypatch.setattr(cursors, "time", SimpleNamespace(**vars(time) | {"time": lambda now=now: now}))
+        changes, cursor = told(app, cursor)
+        assert changes == [] and told(app, cursor)[1] == cursor
+    with pytest.raises(InputError, match="more than 90 days"):
+        told(app, first)

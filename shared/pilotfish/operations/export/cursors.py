@@ -91,7 +91,9 @@ class Cursors:
         ):
             raise InputError(f"that cursor is from another storage account. {START_AGAIN}")
         heads = {str(domain): JournalHead(str(epoch), int(length)) for domain, epoch, length in items}
-        self._names.append((heads, name))
+        # An older one is stored anew, so that a cursor that is polled never expires.
+        if name.startswith(_INLINE) or name[1:9] == _day(time.time()):
+            self._names.append((heads, name))
         return heads
 
 
