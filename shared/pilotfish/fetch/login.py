@@ -92,8 +92,10 @@ class LoginForm:
         return action
 
     def _check_may_have_password(self, destination: Url, source: Url) -> None:
-        is_downgrade = source.origin.startswith("https:") and destination.origin.startswith("http:")
-        homes = (source.domain, self.url.domain, self._home.domain)
+        """Only URLs that the user gave say where it may go: a redirect can lead to anyone's form."""
+        needs_https = any(url.origin.startswith("https:") for url in (self.url, source))
+        is_downgrade = needs_https and destination.origin.startswith("http:")
+        homes = (self.url.domain, self._home.domain)
         if is_downgrade or not any(f".{destination.domain}".endswith(f".{home}") for home in homes):
             why = "without https" if is_downgrade else "another site"
             raise PilotfishError(f"the login's password is not sent to {destination.origin}, {why}")
