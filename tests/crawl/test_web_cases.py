@@ -7,7 +7,7 @@ import brotli
 import pytest
 from backports import zstd
 
-from pilotfish.crawl.pipeline.page import MAX_REDIRECTS
+from pilotfish.fetch.redirects import MAX_REDIRECTS
 from pilotfish.operations.pages import stored_page
 from tests.support.rig import fetched, links
 from tests.support.stores import on_both_stores

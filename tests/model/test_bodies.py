@@ -3,7 +3,8 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from pilotfish.fetch.outgoing import outgoing, redirected
+from pilotfish.fetch.outgoing import outgoing
+from pilotfish.fetch.redirects import redirected
 from pilotfish.lists.targets import read_target_list
 from pilotfish.model.settings import TargetSettings
 from pilotfish.model.validate import validate_settings, validate_target

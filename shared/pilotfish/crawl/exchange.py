@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -18,7 +18,6 @@ from pilotfish.extract.limits import MAX_SITEMAP_BYTES
 from pilotfish.fetch.cookies import CookieJar
 from pilotfish.fetch.messages import Failure, Fault, Request, Response, Session, is_forwarded
 from pilotfish.fetch.outgoing import Outgoing, outgoing
-from pilotfish.fetch.proxies.permits import NoPermit
 from pilotfish.fetch.proxies.pool import NoProxy, Pick, WouldBlock
 from pilotfish.model.proxy import Proxy
 from pilotfish.runtime.errors import PilotfishError
@@ -26,7 +25,6 @@ from pilotfish.runtime.local_faults import LocalFault
 from pilotfish.runtime.retry_after import retry_after_seconds
 from pilotfish.storage.records.targets import TargetSpec
 from pilotfish.storage.records.visit import Visit
-from pilotfish.urls.guard import Guard
 from pilotfish.urls.robots import MAX_ROBOTS_BYTES
 
 _PERMIT_PATIENCE = 5.0
@@ -37,6 +35,7 @@ _VERDICTS = {
     Fault.TRANSIENT: Verdict.DOUBTFUL,
     Fault.PERMANENT: Verdict.ANSWERED,
     Fault.CANCELLED: Verdict.NOT_SENT,
+    Fault.NO_PERMIT: Verdict.NOT_SENT,
 }
 
 
@@ -110,19 +109,13 @@ class Exchanges:
         works = pick is not None and self._pool.worked_recently(pick.proxy)
         has_other_proxies = pick is not None and not login and may_blame_proxy(visit, len(self._pool), works)
         patience = self._patience(context, has_other_proxies)
-        request = self._request(visit, own, headers, pick.proxy if pick else None, patience)
-        if login:
-            request = replace(request, session=Session(request.session.proxy, login.jar))
-        before_send = partial(self._before_send, turn)
-        fetch = partial(held.enter_async_context, self._resources.downloader.fetch(request, before_send))
+        request = self._request(visit, own, headers, pick.proxy if pick else None, login, patience)
+        before_send, asked_at = partial(self._before_send, turn), time.monotonic()
+        reply = await self._resources.client.send(request, held, before_send, _PERMIT_PATIENCE)
         if pick is None:
-            return await self._judge(visit, spec, turn, await fetch(), request)
+            return await self._judge(visit, spec, turn, reply, request)
 
-        proxy, asked_at = pick.proxy, time.monotonic()
-        reply: Response | Failure = Failure(Fault.CANCELLED, "", 0)
-        with suppress(NoPermit):
-            async with self._resources.permits.borrowed(proxy, _PERMIT_PATIENCE):
-                reply = await fetch()
+        proxy = pick.proxy
         waited = {"time.permit": time.monotonic() - asked_at - reply.seconds} if proxy.limit else {}
         try:
             exchange = await self._judge(visit, spec, turn, reply, request)
@@ -169,23 +162,20 @@ class Exchanges:
         own: Outgoing,
         headers: Mapping[str, str],
         proxy: Proxy | None,
+        login: LoginSession | None,
         patience: float | None,
     ) -> Request:
-        settings, trusted, jars = self._app.settings, self._targets.trusted_hosts, self._state.jars
-        guard = Guard(
-            settings.allow_networks, trusted | {proxy.host} if proxy and settings.local else trusted
-        )
+        jars = self._state.jars
         if (name := proxy.id if proxy else "") not in jars:
             jars[name] = CookieJar()
         truncate_at = {"robots": MAX_ROBOTS_BYTES, "probe": _PROBE_BYTES}.get(visit.kind)
         is_sitemap = visit.kind == "sitemap" or (visit.kind == "seed" and "sitemap" in visit.url.path.lower())
-        return Request(
+        return self._resources.client.request(
             visit.url,
-            guard,
-            {**headers, **own.headers} if own.headers else headers,
-            Session(proxy, jars[name]),
-            own.method,
-            own.body,
+            own,
+            Session(proxy, login.jar if login else jars[name]),
+            self._targets.trusted_hosts,
+            headers=headers,
             truncate_at=truncate_at,
             patience=patience,
             most_bytes=MAX_SITEMAP_BYTES if is_sitemap else None,

@@ -1,25 +1,21 @@
-"""What all the domains of a batch share: the downloader, proxies, request slots and threads."""
+"""What all the domains of a batch share: the client, proxies, request slots and threads."""
 
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from pilotfish.context import AppContext
 from pilotfish.crawl.capacity import RequestSlots, most_requests
 from pilotfish.crawl.pipeline.page import PageTools
 from pilotfish.crawl.read_ahead import ReadAhead
-from pilotfish.fetch.curl.downloader import Downloader
+from pilotfish.fetch.client import Client
 from pilotfish.fetch.messages import MIB, Limits
 from pilotfish.fetch.proxies.permits import Permits
 from pilotfish.fetch.proxies.pool import ProxyPool
 from pilotfish.runtime.local_faults import raise_file_limit
 from pilotfish.runtime.logs import LogRelay
 from pilotfish.storage.records.warc import WarcSpool
-
-if TYPE_CHECKING:
-    from pilotfish.fetch.browser.renderer import Renderer
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -47,7 +43,6 @@ class Resources:
         self.memory_share = settings.memory_mb * MIB // 10
         requests = most_requests(raise_file_limit())
         self.limits = Limits(connections=min(Limits.connections, requests), memory_bytes=self.memory_share)
-        self.downloader = Downloader(settings.user_agent, self.limits)
         self.warc_spool = WarcSpool()
         self.tools = PageTools(app.templates, app.storage, settings.user_agent)
         self.slots = RequestSlots(min(settings.max_requests, requests))
@@ -57,20 +52,13 @@ class Resources:
         self.check_threads = Threads("check", 8, relay)
         self.crawl_threads = Threads("crawl", 20, relay)
         self.read_ahead = ReadAhead(settings.user_agent, self.storage_threads.pool)
-        self.permits = Permits(app.proxies.rows, settings.lease, self.lease_threads)
-
-    @cached_property
-    def renderer(self) -> "Renderer":
-        from pilotfish.fetch.browser.renderer import Renderer
-
-        return Renderer(self.app.settings)
+        self.client = Client(
+            settings, self.limits, Permits(app.proxies.rows, settings.lease, self.lease_threads)
+        )
 
     async def close(self) -> None:
         """A process with nothing to do holds no permit, connection or thread."""
-        if "renderer" in vars(self):
-            await self.renderer.browser.close()
+        await self.client.close()
         await self.read_ahead.close()
-        await self.permits.close()
-        await self.downloader.close()
         for threads in (self.lease_threads, self.storage_threads, self.check_threads, self.crawl_threads):
             threads.pool.shutdown()

@@ -6,24 +6,30 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
-from pilotfish.extract.document import ParseError, read_document
+from pilotfish.extract.document import ParseError
 from pilotfish.extract.forms import Form, input_names, login_form, shows
 from pilotfish.extract.page import Page, read_safely
 from pilotfish.fetch.messages import Response
-from pilotfish.fetch.outgoing import KEEP_THE_METHOD, Outgoing, redirected
+from pilotfish.fetch.outgoing import Outgoing
+from pilotfish.fetch.redirects import (
+    KEEP_THE_METHOD,
+    MAX_REDIRECTS,
+    BadRedirect,
+    destination_of,
+    read_destination,
+)
 from pilotfish.model.logins import REFUSED, Login
 from pilotfish.model.problems import printable
 from pilotfish.model.requests import FORM
 from pilotfish.model.secrets import resolve_secrets
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.urls.logouts import is_form, logs_out
-from pilotfish.urls.url import InvalidUrl, Url, parse_url
+from pilotfish.urls.url import Url, parse_url, with_fingerprint
 
 Send = Callable[[Url, Outgoing], Awaitable[Response]]  # in the session; raises if there is no reply
 InThread = Callable[..., Awaitable[Any]]
 
 STILL_LOGGED_OUT = "the page looks logged out even after logging in: check the login's fields and logged_out"
-_MAX_REDIRECTS = 10
 _GET = Outgoing()
 _REFRESH = re.compile(rb"""http-equiv\s*=\s*["']?refresh""", re.IGNORECASE)
 
@@ -70,7 +76,7 @@ class LoginForm:
 
     async def has_ended(self, url: Url, response: Response, may_fetch: Callable[[Url], bool]) -> bool:
         """It looks where a redirect ends, since one to the form must not be recorded as the page's own."""
-        for hops in range(_MAX_REDIRECTS):
+        for hops in range(MAX_REDIRECTS):
             if response.status == 401 or await self._read(shows, url, response, self._login["logged_out"]):
                 return True
             if (onward := await self._onward(url, response)) is None:
@@ -78,11 +84,12 @@ class LoginForm:
                 return form is not None and form.blank.keys() >= self._login["fields"].keys()
             if is_form(onward, self.url):
                 return True
-            if redirected(url, response.status, onward).method != "GET":
+            if onward.method != "GET":
                 break
-            if logs_out(onward) or not may_fetch(onward):
+            url = with_fingerprint(onward, "")
+            if logs_out(url) or not may_fetch(url):
                 break
-            url, response = onward, await self._send(onward, _GET)
+            response = await self._send(url, _GET)
         return False
 
     def _action_of(self, form: Form, url: Url) -> Url:
@@ -101,7 +108,7 @@ class LoginForm:
             raise PilotfishError(f"the login's password is not sent to {destination.origin}, {why}")
 
     async def _follow(self, url: Url, request: Outgoing) -> tuple[Url, Response]:
-        for _ in range(_MAX_REDIRECTS + 1):
+        for _ in range(MAX_REDIRECTS + 1):
             response = await self._send(url, request)
             if (onward := await self._onward(url, response)) is None:
                 return url, response
@@ -110,15 +117,14 @@ class LoginForm:
             else:
                 request = _GET
             url = onward
-        raise PilotfishError(f"the login redirects more than {_MAX_REDIRECTS} times")
+        raise PilotfishError(f"the login redirects more than {MAX_REDIRECTS} times")
 
     async def _onward(self, url: Url, response: Response) -> Url | None:
-        with suppress(InvalidUrl, ParseError):
-            if 300 <= response.status < 400 and response.location:
-                return parse_url(response.location, url.href)
-            if response.status == 200 and _REFRESH.search(response.body):
-                document = await self._in_thread(read_document, url, response.body, response.headers)
-                return document.refresh  # type: ignore[no-any-return]
+        with suppress(BadRedirect):
+            # Every page behind a login comes here, so only one that may have a refresh is read.
+            if "refresh" in response.headers or _REFRESH.search(response.body):
+                return await self._in_thread(read_destination, url, response)  # type: ignore[no-any-return]
+            return destination_of(url, response)
         return None
 
     async def _read(self, function: Callable[..., Any], url: Url, response: Response, *args: object) -> Any:
@@ -131,8 +137,8 @@ class LoginForm:
 
 def is_denied(login: Login, url: Url, response: Response) -> bool:
     """Whether a request that a page's script made seems to have needed a session."""
-    with suppress(InvalidUrl):
-        if response.location and is_form(parse_url(response.location, url.href), parse_url(login["url"])):
+    with suppress(BadRedirect):
+        if (onward := destination_of(url, response)) and is_form(onward, parse_url(login["url"])):
             return True
     return response.status in (401, 403)
 

@@ -54,9 +54,14 @@ class Response:
     rendered: bool = False  # the body is what a browser made of it
     screenshot: bytes = field(default=b"", repr=False)  # a JPEG
 
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
 
 class Fault(Enum):
     PROXY_DOWN = "proxy down"
+    NO_PERMIT = "no permit"  # the proxy is at its limit of requests
     TRANSIENT = "transient"
     PERMANENT = "permanent"
     LOCAL = "local"  # this machine's own, such as a full disk

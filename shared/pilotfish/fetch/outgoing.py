@@ -1,4 +1,4 @@
-"""What a target's settings put into a request, and what of that a redirect keeps."""
+"""What a target's settings put into a request."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,9 +7,8 @@ from pilotfish.model.requests import content_type_of, encode_body, request_finge
 from pilotfish.model.secrets import resolve_secrets
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.storage.records.targets import TargetSpec
-from pilotfish.urls.url import Url, with_fingerprint
+from pilotfish.urls.url import Url
 
-KEEP_THE_METHOD = (307, 308)
 _ABOUT_THE_BODY = ("content-type", "content-encoding", "content-language", "content-location")
 
 
@@ -45,18 +44,3 @@ def outgoing(
     content_type = resolve_secrets(next(stated, content_type_of(settings.body)), environ)
     body = encode_body(settings.body, content_type, environ)
     return Outgoing(url.method, body, {**headers, "Content-Type": content_type})
-
-
-def redirected(url: Url, status: int, destination: Url) -> Url:
-    """As in browsers, a 303, or a 301 or 302 after a POST, leads to a GET. Otherwise the body is sent again.
-
-    That GET stays marked within the domain, since a form often shows every search's results at one URL.
-    """
-    if not url.fingerprint:
-        return destination
-    if url.method != "GET" and (status in KEEP_THE_METHOD or (status in (301, 302) and url.method != "POST")):
-        return with_fingerprint(destination, url.fingerprint)
-    is_near = destination.domain == url.domain
-    return (
-        with_fingerprint(destination, "GET-" + url.fingerprint.partition("-")[2]) if is_near else destination
-    )

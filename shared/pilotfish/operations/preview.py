@@ -4,30 +4,26 @@ import asyncio
 import random
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from pilotfish.context import AppContext
 from pilotfish.crawl.pipeline.empty_pages import HINT
-from pilotfish.extract.document import ParseError, read_document
+from pilotfish.extract.document import ParseError
 from pilotfish.extract.page import Page, needs_javascript, read_safely
 from pilotfish.extract.templates.toml import Template
-from pilotfish.fetch.cookies import CookieJar
-from pilotfish.fetch.curl.downloader import Downloader
-from pilotfish.fetch.login import STILL_LOGGED_OUT, LoginForm
-from pilotfish.fetch.messages import Failure, Fault, Request, Response, Session
-from pilotfish.fetch.outgoing import Outgoing, outgoing, redirected
+from pilotfish.fetch.chain import Chain
+from pilotfish.fetch.client import Client
+from pilotfish.fetch.messages import Limits, Response
+from pilotfish.fetch.render import RenderRules
 from pilotfish.model.patterns import is_xpath
 from pilotfish.model.proxy import Proxy
 from pilotfish.model.settings import TargetSettings
 from pilotfish.monitor.rules import ComparisonRules
-from pilotfish.operations.proxies import fetch_permitted, fleet_permits
+from pilotfish.operations.proxies import fleet_permits
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.runtime.settings import Settings
 from pilotfish.storage.records.targets import TargetSpec
-from pilotfish.urls.guard import Guard
-from pilotfish.urls.url import InvalidUrl, Url, parse_url
+from pilotfish.urls.url import Url
 
 # Those that bear on one page, and so those that a preview or a scrape takes.
 PAGE_SETTINGS = (
@@ -46,7 +42,6 @@ PAGE_SETTINGS = (
     "render",
     "wait_for",
 )
-_MAX_REDIRECTS = 10
 _PROXIES_TRIED = 5
 
 
@@ -69,99 +64,39 @@ def fetch_page(
 
     A browser waits for the fields of `template`, and gets the fragment of `given_url`.
     """
-    comparison = None
+    render_rules = None
     if rules.render != "never":
-        comparison = ComparisonRules(
-            app.templates if app else None, rules, url.href, compares=True, template=template
-        )
-    app = None if rules.direct else app
-    return asyncio.run(
-        _follow(TargetSpec(rules, url), settings, environ, app, trusted, comparison, given_url)
-    )
+        templates = app.templates if app else None
+        comparison = ComparisonRules(templates, rules, url.href, compares=True, template=template)
+        render_rules = RenderRules(rules, comparison.find, comparison.fingerprint, given_url, is_watched=True)
+    proxies = [] if rules.direct else _proxies_to_try(app)
+    hosts = frozenset([url.host, *(proxy.host for proxy in proxies)] if trusted else [])
 
-
-async def _follow(
-    spec: TargetSpec,
-    settings: Settings,
-    environ: Mapping[str, str],
-    app: AppContext | None,
-    trusted: bool,
-    comparison: ComparisonRules | None,
-    given_url: str,
-) -> Page:
-    """With a `reading`, the page is rendered."""
-
-    def own_headers(url: Url) -> Mapping[str, str]:
-        return outgoing(url, spec, environ).headers
-
-    async def send(url: Url, step: Outgoing | None = None) -> Response:
-        own = outgoing(url, spec, environ, step)
-        request = Request(url, guard, own.headers, Session(routes[0], jar), own.method, own.body)
-        reply = await fetch_permitted(downloader, permits, request)
-        if not isinstance(reply, Failure):
-            if comparison is None or step:
-                return reply
-            from pilotfish.operations.rendering import render_once
-
-            fetch = partial(fetch_permitted, downloader, permits)
-            return await render_once(request, reply, comparison, settings, fetch, own_headers, given_url)
-        if reply.fault is not Fault.PROXY_DOWN or len(routes) == 1:
-            raise PilotfishError(f"cannot fetch {url.href}: {reply.reason}")
-        del routes[0]
-        return await send(url, step)
-
-    url, login, routes, jar = spec.url, spec.settings.login, _routes(app), CookieJar()
-    hosts = {proxy.host for proxy in routes if proxy and (trusted or settings.local)}
-    guard = Guard(settings.allow_networks, frozenset(hosts | {url.host} if trusted else hosts))
-    downloader, permits = Downloader(settings.user_agent), fleet_permits(app) if app else None
-    form = LoginForm(login, url, send, asyncio.to_thread) if login else None
-    try:
-        if form:
-            await form.log_in(environ)
-        for _ in range(_MAX_REDIRECTS + 1):
-            response = await send(url)
-            if form and await form.has_ended(url, response, lambda onward: True):
-                raise PilotfishError(STILL_LOGGED_OUT)
-            if (onward := _redirect(url, response, settings.user_agent)) is None:
-                if not 200 <= response.status < 300:
-                    raise PilotfishError(f"{url.href} answered HTTP {response.status}")
-                kind = RenderedPage if response.rendered else Page
-                return kind(url.href, response.body, response.headers.get("content-type", ""))
-            if spec.is_upgrade(url, onward):
-                spec = replace(spec, upgraded=onward.origin)
-            url = redirected(url, response.status, onward)
-    finally:
-        await downloader.close()
-        if permits:
-            await permits.close()
-    raise PilotfishError(f"{spec.url.href} redirects more than {_MAX_REDIRECTS} times")
-
-
-def _redirect(url: Url, response: Response, user_agent: str) -> Url | None:
-    if 300 <= response.status < 400 and response.location is not None:
+    async def fetch() -> tuple[Url, Response]:
+        client = Client(settings, Limits(), fleet_permits(app) if app and proxies else None)
         try:
-            return parse_url(response.location, url.href)
-        except InvalidUrl as error:
-            raise PilotfishError(
-                f"{url.href} has a redirect that cannot be followed: {error.reason}"
-            ) from None
-    with suppress(ParseError):
-        if response.status == 200:
-            return read_document(url, response.body, response.headers, user_agent=user_agent).refresh
-    return None
+            return await Chain(client, TargetSpec(rules, url), environ, hosts, proxies, render_rules).fetch()
+        finally:
+            await client.close()
+
+    last, response = asyncio.run(fetch())
+    if not response.is_success:
+        raise PilotfishError(f"{last.href} answered HTTP {response.status}")
+    kind = RenderedPage if response.rendered else Page
+    return kind(last.href, response.body, response.headers.get("content-type", ""))
 
 
-def _routes(app: AppContext | None) -> list[Proxy | None]:
-    """A few proxies, the healthy ones first. None is a direct connection."""
+def _proxies_to_try(app: AppContext | None) -> list[Proxy]:
+    """A few, the healthy ones first, or none if the fleet connects directly."""
     listing = app.proxies.read() if app else None
     if listing is None or not listing.required:
-        return [None]
+        return []
     if not listing.proxies:
         raise PilotfishError(
             "the proxy list is empty: add proxies, run `pilotfish proxies off`, or give --direct"
         )
     ranked = sorted(listing.proxies, key=lambda proxy: (proxy.id in listing.resting, random.random()))
-    return [*ranked[:_PROXIES_TRIED]]
+    return ranked[:_PROXIES_TRIED]
 
 
 def describe(page: Page, rules: TargetSettings, template: Template | None) -> dict[str, Any]:

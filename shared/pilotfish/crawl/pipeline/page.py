@@ -15,7 +15,7 @@ from pilotfish.extract.directives import robots_directives
 from pilotfish.extract.document import Document, ParseError, is_quick, read_document
 from pilotfish.extract.page import Page
 from pilotfish.fetch.messages import Response
-from pilotfish.fetch.outgoing import redirected
+from pilotfish.fetch.redirects import BadRedirect, destination_of, is_redirect, why_not_follow
 from pilotfish.monitor.changes import gone_alerts
 from pilotfish.monitor.confirmation import Confirmation
 from pilotfish.monitor.outputs import write_outputs
@@ -29,10 +29,7 @@ from pilotfish.storage.records.items import short_hash
 from pilotfish.storage.records.pages import GONE, Flips, PageRow, small_fields
 from pilotfish.storage.records.visit import Visit
 from pilotfish.urls.robots import product_token
-from pilotfish.urls.url import InvalidUrl, Url, parse_address, parse_url
-
-MAX_REDIRECTS = 10
-REDIRECTS = (301, 302, 303, 307, 308)
+from pilotfish.urls.url import Url, parse_address
 
 
 @dataclass(frozen=True)
@@ -139,14 +136,14 @@ class PagePipeline:
         return self._row.current is not None and self._row.current.rendered
 
     def to_read_ahead(self, response: Response | None) -> Fetched | None:
-        if response is None or not 200 <= response.status < 300 or not self._is_light(response):
+        if response is None or not response.is_success or not self._is_light(response):
             return None
         wants_warc = self.comparison.settings.blobs == "warc"
         return Fetched(self._visit.url, response.status, response.headers, response.body, wants_warc)
 
     def is_quick(self, response: Response | None) -> bool:
         """Whether a plain page's `take` needs no upload and no worker."""
-        if response is None or not 200 <= response.status < 300:
+        if response is None or not response.is_success:
             return True
         content_type = response.headers.get("content-type", "")
         return (
@@ -206,9 +203,9 @@ class PagePipeline:
             versions.complete_history()
             if self._confirmation:
                 self._confirmation.doubts_content(row.compare_hash, str)
-        elif response.status in REDIRECTS and response.location:
-            self._redirect_to(response.location, response.status, cookie_proxy)
-        elif 200 <= response.status < 300:
+        elif is_redirect(response):
+            self._take_redirect(response, None, cookie_proxy)
+        elif response.is_success:
             self._read(response, cookie_proxy)
         else:
             self._fail(f"HTTP {response.status}")
@@ -301,7 +298,7 @@ class PagePipeline:
             self._fail(str(error))
             return
         if document.refresh is not None:
-            self._redirect_to(document.refresh.href, 303, cookie_proxy)
+            self._take_redirect(response, document, cookie_proxy)
             return
         page = Page(url.href, response.body, response.headers.get("content-type", ""))
         read = comparison.read(page)
@@ -366,13 +363,13 @@ class PagePipeline:
         agent = self._tools.user_agent if self._context.spec.settings.robots == "all" else None
         return read_document(visit.url, body, headers, user_agent=agent, sitemap=visit.kind == "sitemap")
 
-    def _redirect_to(self, location: str, status: int, cookie_proxy: str) -> None:
+    def _take_redirect(self, response: Response, document: Document | None, cookie_proxy: str) -> None:
         try:
-            destination = parse_url(location, self._visit.url.href)
-        except InvalidUrl as error:
-            self._fail(f"redirect to an unusable address: {error.reason}")
+            destination = destination_of(self._visit.url, response, document)
+        except BadRedirect as error:
+            self._fail(str(error))
             return
-        destination = redirected(self._visit.url, status, destination)
+        assert destination is not None
         is_move = (
             self._visit.kind == "seed" and self._old_status and destination.address != self._led_to_before
         )
@@ -384,11 +381,8 @@ class PagePipeline:
     def _follow(self, destination: Url, cookie_proxy: str) -> None:
         visit = self._visit
         via, cookie_proxy = (*visit.via, visit.url.key), cookie_proxy or visit.cookie_proxy
-        respelled = destination.key == visit.url.key and destination.href != visit.url.href
-        if via.count(destination.key) > (1 if cookie_proxy or respelled else 0):
-            self._fail("redirect loop")
-        elif len(via) > MAX_REDIRECTS:
-            self._fail("too many redirects")
+        if problem := why_not_follow(visit.url, destination, via, has_new_cookie=bool(cookie_proxy)):
+            self._fail(problem)
         elif visit.is_next_page and destination.domain != visit.url.domain:
             self._fail("it redirects to another domain")
         elif visit.kind == "link" and destination.key not in via and not self._found.in_scope([destination]):

@@ -2,10 +2,9 @@
 
 from contextlib import suppress
 
-from pilotfish.crawl.pipeline.page import REDIRECTS
 from pilotfish.fetch.messages import Response
+from pilotfish.fetch.redirects import BadRedirect, destination_of
 from pilotfish.storage.records.visit import Visit
-from pilotfish.urls.url import InvalidUrl, parse_url
 
 _MAX_REDIRECTS = 5
 
@@ -17,9 +16,9 @@ def read_robots(
     if response is None or problem or response.status >= 500 or response.status == 429:
         cause = problem or f"HTTP {response.status if response else ''}"
         return None, None, f"{cause} (asking for robots.txt)"
-    if response.status in REDIRECTS and response.location and len(visit.via) < _MAX_REDIRECTS:
-        with suppress(InvalidUrl):
-            url, via = parse_url(response.location, visit.url.href), (*visit.via, visit.url.key)
+    with suppress(BadRedirect):
+        if len(visit.via) < _MAX_REDIRECTS and (url := destination_of(visit.url, response)):
+            via = (*visit.via, visit.url.key)
             return (
                 None,
                 Visit(url, visit.target, visit.crawl, kind="robots", origin=visit.origin, via=via),

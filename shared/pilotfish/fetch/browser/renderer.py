@@ -42,7 +42,7 @@ class Renderer:
         """The job's own response if it needs no browser. Raises NoBrowser."""
         plain, content_type = job.response, job.response.headers.get("content-type", "")
         is_download = plain.headers.get("content-disposition", "").lower().startswith("attachment")
-        if not 200 <= plain.status < 300 or is_download or kind_of_body(plain.body, content_type) != "html":
+        if not plain.is_success or is_download or kind_of_body(plain.body, content_type) != "html":
             return plain
         if "html" not in content_type.lower():  # the browser would take the server's word
             job = replace(

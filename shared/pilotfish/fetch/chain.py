@@ -1,0 +1,110 @@
+"""Fetching a page to the end of its redirects: redirects -> login -> render -> proxy -> libcurl.
+
+A crawl takes the same steps, but makes each hop a paced visit, and stores its sessions and proxies' health.
+"""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from pilotfish.fetch.browser.devtools import NoBrowser
+from pilotfish.fetch.client import Client
+from pilotfish.fetch.cookies import CookieJar
+from pilotfish.fetch.login import STILL_LOGGED_OUT, LoginForm
+from pilotfish.fetch.messages import Failure, Fault, Request, Response, Session
+from pilotfish.fetch.outgoing import Outgoing, outgoing
+from pilotfish.fetch.redirects import BadRedirect, read_destination, why_not_follow
+from pilotfish.fetch.render import Rendering, RenderRules, Send
+from pilotfish.model.proxy import Proxy
+from pilotfish.runtime.errors import PilotfishError
+from pilotfish.runtime.local_faults import LocalFault
+from pilotfish.storage.records.targets import TargetSpec
+from pilotfish.urls.url import Url
+
+
+class Chain:
+    """One fetch of one target. Each method is a step, and calls the next. They raise PilotfishError.
+
+    It keeps to the first of the `proxies` that works, and with none it connects directly.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        spec: TargetSpec,
+        environ: Mapping[str, str],
+        trusted_hosts: frozenset[str],
+        proxies: Sequence[Proxy],
+        render_rules: RenderRules | None,
+    ) -> None:
+        self._client, self._spec, self._environ = client, spec, environ
+        self._trusted_hosts, self._proxies, self._render_rules = trusted_hosts, [*proxies], render_rules
+        self._jar, self._turns = CookieJar(), asyncio.Semaphore(spec.settings.concurrency)
+        self._form: LoginForm | None = None
+
+    async def fetch(self) -> tuple[Url, Response]:
+        """The page where the target's redirects end, and its response, of whatever status."""
+        url, has_new_cookie = self._spec.url, False
+        via: list[str] = []
+        while True:
+            response = await self._logged_in(url)
+            try:
+                destination = await asyncio.to_thread(read_destination, url, response)
+            except BadRedirect as error:
+                raise _cannot_fetch(url, str(error)) from None
+            if destination is None:
+                return url, response
+            via.append(url.key)
+            has_new_cookie |= response.set_cookie
+            if problem := why_not_follow(url, destination, via, has_new_cookie=has_new_cookie):
+                raise _cannot_fetch(url, problem)
+            if self._spec.is_upgrade(url, destination):
+                self._spec = replace(self._spec, upgraded=destination.origin)
+            url = destination
+
+    async def _logged_in(self, url: Url) -> Response:
+        if (login := self._spec.settings.login) and self._form is None:
+            self._form = LoginForm(login, self._spec.url, self._login_step, asyncio.to_thread)
+            await self._form.log_in(self._environ)
+        response = await self._rendered(url)
+        if self._form and await self._form.has_ended(url, response, lambda onward: True):
+            raise PilotfishError(STILL_LOGGED_OUT)
+        return response
+
+    async def _login_step(self, url: Url, step: Outgoing) -> Response:
+        return (await self._proxied(url, step))[1]
+
+    async def _rendered(self, url: Url) -> Response:
+        request, plain = await self._proxied(url)
+        if self._render_rules is None:
+            return plain
+        rendering = Rendering(self._client, self._spec, self._environ, self._render_rules, self._paced)
+        try:
+            reply = await rendering.render(request, plain)
+        except NoBrowser as error:
+            raise PilotfishError(f"no browser: {error}") from None
+        except LocalFault as error:
+            reply = Failure(Fault.LOCAL, str(error), 0)
+        if isinstance(reply, Failure):
+            raise PilotfishError(f"cannot render {url.href}: {reply.reason}")
+        return reply
+
+    async def _paced(self, send: Send) -> Response | Failure:
+        async with self._turns:
+            return await send()
+
+    async def _proxied(self, url: Url, step: Outgoing | None = None) -> tuple[Request, Response]:
+        own, proxies = outgoing(url, self._spec, self._environ, step), self._proxies
+        while True:
+            session = Session(proxies[0] if proxies else None, self._jar)
+            request = self._client.request(url, own, session, self._trusted_hosts)
+            reply = await self._client.send(request)
+            if isinstance(reply, Response):
+                return request, reply
+            if reply.fault not in (Fault.PROXY_DOWN, Fault.NO_PERMIT) or len(proxies) < 2:
+                raise _cannot_fetch(url, reply.reason)
+            del proxies[0]
+
+
+def _cannot_fetch(url: Url, problem: str) -> PilotfishError:
+    return PilotfishError(f"cannot fetch {url.href}: {problem}")

@@ -1,0 +1,89 @@
+"""The step that renders a fetched page, and sends the requests that the page makes in the browser."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from pilotfish.fetch.browser.job import Find, RenderJob
+from pilotfish.fetch.client import Client
+from pilotfish.fetch.login import is_denied
+from pilotfish.fetch.messages import Failure, Fault, Request, Response
+from pilotfish.fetch.outgoing import outgoing
+from pilotfish.model.logins import Login
+from pilotfish.model.settings import TargetSettings
+from pilotfish.runtime.local_faults import LocalFault
+from pilotfish.storage.records.targets import TargetSpec, count
+from pilotfish.urls.url import parse_url
+
+Send = Callable[[], Awaitable[Response | Failure]]
+Pace = Callable[[Send], Awaitable[Response | Failure]]  # sends a request when the page's domain may have one
+
+_PERMIT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class RenderRules:
+    """Whether and how a page is rendered. `RenderJob` explains the members."""
+
+    settings: TargetSettings
+    find: Find
+    rules_hash: str
+    given_url: str
+    is_watched: bool
+    was_rendered: bool = False
+
+
+@dataclass
+class Rendering:
+    """One rendering of one page, with what it cost and what it was denied."""
+
+    client: Client
+    spec: TargetSpec  # whose headers go with the requests to its own origin
+    environ: Mapping[str, str] = field(repr=False)
+    rules: RenderRules
+    pace: Pace
+    login: Login | None = field(default=None, repr=False)
+    amounts: dict[str, float] = field(default_factory=dict, init=False)
+    denied: set[str] = field(default_factory=set, init=False)  # names for what may have needed a login
+    _local_fault: str = field(default="", init=False)
+
+    async def render(self, request: Request, plain: Response) -> Response | Failure:
+        """`plain` itself if it needs no browser. Raises NoBrowser and LocalFault."""
+        rules = self.rules
+        job = RenderJob(
+            request,
+            plain,
+            rules.settings,
+            rules.find,
+            rules.rules_hash,
+            partial(self._fetch, request.url.domain),
+            lambda url: outgoing(url, self.spec, self.environ).headers,
+            rules.given_url,
+            rules.is_watched,
+            rules.was_rendered,
+            self.amounts,
+        )
+        reply = await self.client.renderer.render(job)
+        if self._local_fault:  # the page may lack anything
+            raise LocalFault(self._local_fault)
+        if isinstance(reply, Failure) and reply.fault is Fault.PERMANENT:
+            self.denied.add(request.url.key)
+        return reply
+
+    async def _fetch(self, domain: str, request: Request) -> Response | Failure:
+        send = partial(self._send, request)
+        return await (self.pace(send) if request.url.domain == domain else send())
+
+    async def _send(self, request: Request) -> Response | Failure:
+        reply = await self.client.send(request, permit_seconds=_PERMIT_SECONDS)
+        if isinstance(reply, Response):
+            count(self.amounts, "bytes", reply.wire_bytes)
+            if self.login and is_denied(self.login, request.url, reply):
+                self.denied.add(parse_url(request.url.href.partition("?")[0]).key[:12])
+        elif reply.fault is Fault.NO_PERMIT:
+            return reply
+        elif reply.fault is Fault.LOCAL:
+            self._local_fault = reply.reason
+        count(self.amounts, "requests")
+        count(self.amounts, "seconds", reply.seconds)
+        return reply
