@@ -123,7 +123,7 @@ class Exchanges:
             if pick.probing:
                 await self._resources.storage_threads(self._pool.report_unused, pick)
             raise
-        await self._tell_pool(pick, visit, exchange)
+        await self._tell_pool(pick, visit, exchange, reply)
         traffic = {name: amount for name, amount in exchange.amounts.items() if name != "time.network"}
         self._app.meter.add_all(traffic, f"proxy.{proxy.id}.")
         attempt = Attempt(
@@ -233,10 +233,12 @@ class Exchanges:
             Attempt(verdict), response, problem, amounts, None, turn.sent_at, is_from_site, request=request
         )
 
-    async def _tell_pool(self, pick: Pick, visit: Visit, exchange: Exchange) -> None:
+    async def _tell_pool(
+        self, pick: Pick, visit: Visit, exchange: Exchange, reply: Response | Failure
+    ) -> None:
         pool, verdict, domain = self._pool, exchange.attempt.verdict, self._state.domain
-        if verdict is Verdict.PROXY_DOWN:
-            tell = partial(pool.report_down, pick, exchange.problem.removeprefix("proxy: "))
+        if isinstance(reply, Failure) and verdict is Verdict.PROXY_DOWN:
+            tell = partial(pool.report_down, pick, reply.proxy_problem)
         elif verdict in (Verdict.DOUBTFUL, Verdict.HUNG):
             tell = partial(pool.report_doubt, pick, visit.url.key, domain, exchange.cause)
         elif exchange.response is None:

@@ -68,12 +68,22 @@ class Fault(Enum):
     CANCELLED = "cancelled"
 
 
+class Cause(Enum):
+    """Those causes of a failure that code acts on. Its reason is only for people to read."""
+
+    TOO_LARGE = "too large"
+    TLS = "tls"
+    CREDENTIALS = "credentials"  # the proxy refuses ours
+
+
 @dataclass(frozen=True, slots=True)
 class Failure:
     fault: Fault
     reason: str  # short, and quotes no URL, header or credential
     seconds: float
     began: bool = False  # a reply had
+    cause: Cause | None = None
+    proxy_problem: str = ""  # the reason as it is shown beside a proxy that is down
 
 
 class FetchError(PilotfishError):
@@ -81,10 +91,14 @@ class FetchError(PilotfishError):
 
     began = False
 
-    def __init__(self, fault: Fault, reason: str) -> None:
-        super().__init__(reason)
-        self.fault = fault
-        self.reason = reason
+    def __init__(self, fault: Fault, problem: str, cause: Cause | None = None) -> None:
+        self.fault, self.cause = fault, cause
+        self._proxy_problem = problem if fault is Fault.PROXY_DOWN else ""
+        self.reason = f"proxy: {problem}" if self._proxy_problem else problem
+        super().__init__(self.reason)
+
+    def as_failure(self, seconds: float) -> Failure:
+        return Failure(self.fault, self.reason, seconds, self.began, self.cause, self._proxy_problem)
 
 
 def is_forwarded(url: Url, proxy: Proxy | None) -> bool:

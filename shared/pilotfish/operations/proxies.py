@@ -44,7 +44,7 @@ async def _check_all(app: AppContext, proxies: Sequence[Proxy], url: Url | None)
                     client.request(url, Outgoing(), Session(proxy), hosts, truncate_at=1024)
                 )
         if isinstance(reply, Failure):
-            ok, detail = False, reply.reason.removeprefix("proxy: ")
+            ok, detail = False, reply.proxy_problem or reply.reason
         else:
             ok, detail = (reply.status < 400, f"HTTP {reply.status}") if reply else (True, "it answers")
         return Check(proxy.id, proxy.label, ok, round(time.monotonic() - started, 3), detail)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pilotfish.fetch.browser.cache import Cache
 from pilotfish.fetch.browser.devtools import Json
 from pilotfish.fetch.browser.job import RenderJob
-from pilotfish.fetch.messages import MIB, Failure, Fault, Request, Response, Session
+from pilotfish.fetch.messages import MIB, Cause, Failure, Fault, Request, Response, Session
 from pilotfish.urls.url import InvalidUrl, Url, parse_url
 
 MAX_REQUESTS = 500
@@ -74,7 +74,7 @@ class PageRequests:
             self._busy_at = time.monotonic()
         self._failed.pop(url, None)
         if isinstance(reply, Failure):
-            if "too large" in reply.reason:
+            if reply.cause is Cause.TOO_LARGE:
                 self._went_over(kind)
             elif kind in _CONTENT:
                 self._failed[url] = reply

@@ -13,7 +13,7 @@ import pycurl
 
 from pilotfish.fetch.curl.addresses import Resolver
 from pilotfish.fetch.curl.transfer import Head, Transfer
-from pilotfish.fetch.messages import Fault, FetchError, is_forwarded
+from pilotfish.fetch.messages import Cause, Fault, FetchError, is_forwarded
 from pilotfish.model.proxy import Proxy
 from pilotfish.runtime.local_faults import NO_MEMORY, cause_of_errno, lack_of_files, raise_if_local
 from pilotfish.urls.guard import Guard
@@ -21,11 +21,10 @@ from pilotfish.urls.guard import Guard
 HTTP2_ERRORS = (pycurl.E_HTTP2, 92)  # of the connection, and of one stream
 _E_WEIRD_REPLY, _E_PROXY, _E_TOO_LARGE = 8, 97, 100
 REFUSED_HEADER = (_E_WEIRD_REPLY, pycurl.E_BAD_CONTENT_ENCODING)
+_TOO_LARGE = {pycurl.E_FILESIZE_EXCEEDED: "body too large", _E_TOO_LARGE: "headers too large"}
 _PERMANENT = {
-    pycurl.E_FILESIZE_EXCEEDED: "body too large",
     pycurl.E_URL_MALFORMAT: "invalid host name",
     pycurl.E_BAD_CONTENT_ENCODING: "unknown transfer coding",
-    _E_TOO_LARGE: "headers too large",
 }
 _TRANSIENT = {
     pycurl.E_OPERATION_TIMEDOUT: "timed out",
@@ -63,7 +62,11 @@ class ProxySilent(FetchError):
 
 
 def proxy_error(reason: str) -> FetchError:
-    return FetchError(Fault.PROXY_DOWN, f"proxy: {reason}")
+    return FetchError(Fault.PROXY_DOWN, reason)
+
+
+def credentials_error(answer: int | str) -> FetchError:
+    return FetchError(Fault.PROXY_DOWN, f"authentication failed ({answer})", Cause.CREDENTIALS)
 
 
 def as_proxy_error(error: FetchError) -> FetchError:
@@ -104,12 +107,12 @@ def blame(transfer: Transfer, head: Head, code: int, message: str) -> FetchError
     if proxy.scheme.startswith("socks"):
         return _blame_socks(error, code, message)
     if not head.complete:
-        is_tls = error.reason.startswith("TLS")
-        is_down = is_tls or is_forwarded(transfer.request.url, proxy)
+        is_down = error.cause is Cause.TLS or is_forwarded(transfer.request.url, proxy)
         return proxy_error(error.reason) if is_down else ProxySilent(error.reason, error.reason)
     if head.status in _PROXY_AT_FAULT:
-        problem = "authentication failed" if head.status in (401, 407) else "tunnel refused"
-        return proxy_error(f"{problem} ({head.status})")
+        if head.status in (401, 407):
+            return credentials_error(head.status)
+        return proxy_error(f"tunnel refused ({head.status})")
     return error if 200 <= head.status < 300 else FetchError(Fault.TRANSIENT, _unreachable(head.status))
 
 
@@ -136,7 +139,7 @@ def _blame_socks(error: FetchError, code: int, message: str) -> FetchError:
     if code != _E_PROXY:
         return error  # of the site's TLS
     if _SOCKS_LOGIN.search(message):
-        return proxy_error("authentication failed (SOCKS)")
+        return credentials_error("SOCKS")
     return ProxySilent("SOCKS handshake failed", _unreachable("no reply"))
 
 
@@ -149,9 +152,11 @@ def _explain(transfer: Transfer, head: Head, code: int, message: str) -> FetchEr
     if code == pycurl.E_PEER_FAILED_VERIFICATION:
         found = _VERIFY_RESULT.search(message)
         problem = found[1].strip() if found else "the certificate is not valid for this host"
-        return FetchError(Fault.PERMANENT, f"TLS verification failed: {problem}")
+        return FetchError(Fault.PERMANENT, f"TLS verification failed: {problem}", Cause.TLS)
     if code == _E_WEIRD_REPLY and "Content-Length" in message:
         return FetchError(Fault.PERMANENT, "invalid or conflicting Content-Length")
+    if code in _TOO_LARGE:
+        return FetchError(Fault.PERMANENT, _TOO_LARGE[code], Cause.TOO_LARGE)
     if code in _PERMANENT:
         return FetchError(Fault.PERMANENT, _PERMANENT[code])
     if code in _TRANSIENT:
@@ -163,7 +168,7 @@ def _explain(transfer: Transfer, head: Head, code: int, message: str) -> FetchEr
     elif "CONNECT aborted" in message:
         reason = "invalid HTTP reply"
     elif (found := _TLS_REASON.search(message)) and "eof" not in found[1]:
-        reason = f"TLS error: {found[1].upper().replace(' ', '_')}"
+        return FetchError(Fault.TRANSIENT, f"TLS error: {found[1].upper().replace(' ', '_')}", Cause.TLS)
     elif code in (pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR, pycurl.E_SSL_CONNECT_ERROR, _E_PROXY):
         reason = "connection reset"
     else:
@@ -196,4 +201,4 @@ async def greet_socks(proxy: Proxy, guard: Guard, resolver: Resolver, deadline: 
     except EOFError:
         raise proxy_error("SOCKS handshake failed") from None
     if version != _SOCKS or not admitted:
-        raise proxy_error("authentication failed (SOCKS)" if version == _SOCKS else "SOCKS handshake failed")
+        raise credentials_error("SOCKS") if version == _SOCKS else proxy_error("SOCKS handshake failed")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from itertools import chain
 from typing import IO, Any
 
-from pilotfish.fetch.messages import KIB, Fault, FetchError
+from pilotfish.fetch.messages import KIB, Cause, Fault, FetchError
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 UNDECLARED_GZIP = "gzip, if it is"  # no header can say this, since it holds a comma
@@ -14,7 +14,6 @@ GZIP_SIGNATURE = b"\x1f\x8b"
 STEP_BYTES = 64 * KIB
 MAX_LAYERS = 4
 MAX_FRAMES = 10_000
-TOO_LARGE = "decoded body too large"
 
 _ZSTD_WINDOW_LOG = 23  # 8 MiB, by RFC 9659
 _HEAD_BYTES = 512
@@ -56,7 +55,7 @@ def _capped(chunks: Chunks, limit: int) -> Chunks:
     for chunk in chunks:
         if len(chunk) > limit:
             yield chunk[:limit]
-            raise FetchError(Fault.PERMANENT, TOO_LARGE)
+            raise FetchError(Fault.PERMANENT, "decoded body too large", Cause.TOO_LARGE)
         limit -= len(chunk)
         yield chunk
 

@@ -20,13 +20,23 @@ from pilotfish.fetch.curl.blame import (
     ProxySilent,
     as_proxy_error,
     blame,
+    credentials_error,
     greet_socks,
     proxy_error,
     refuses_credentials,
 )
 from pilotfish.fetch.curl.spool import BodyLoader, DiskBudget, Spool, disk_fault
 from pilotfish.fetch.curl.transfer import Head, Transfer, ca_bundle, milliseconds_until
-from pilotfish.fetch.messages import Failure, Fault, FetchError, Limits, Request, Response, is_forwarded
+from pilotfish.fetch.messages import (
+    Cause,
+    Failure,
+    Fault,
+    FetchError,
+    Limits,
+    Request,
+    Response,
+    is_forwarded,
+)
 from pilotfish.model.proxy import Proxy
 from pilotfish.runtime.local_faults import NO_MEMORY, LocalFault, lack_of_files, local_cause
 from pilotfish.urls.guard import Guard
@@ -173,7 +183,7 @@ class Downloader:
                 with _local_faults():
                     reply = await self._respond(request, before_send, started, hold)
             except FetchError as error:
-                reply = Failure(error.fault, error.reason, time.monotonic() - started, error.began)
+                reply = error.as_failure(time.monotonic() - started)
             yield reply
 
     async def greet(self, proxy: Proxy, guard: Guard, seconds: float) -> Failure | None:
@@ -184,9 +194,9 @@ class Downloader:
                 if proxy.scheme.startswith("socks"):
                     await greet_socks(proxy, guard, self._resolver, started + seconds)
                 elif await self._greet_http(proxy, guard, started + seconds) == 407:
-                    raise proxy_error("authentication failed (407)")
+                    raise credentials_error(407)
         except FetchError as error:
-            return Failure(error.fault, error.reason, time.monotonic() - started)
+            return error.as_failure(time.monotonic() - started)
         return None
 
     async def close(self) -> None:
@@ -231,7 +241,7 @@ class Downloader:
             )
             if failure and failure.fault is Fault.LOCAL:
                 raise FetchError(Fault.LOCAL, failure.reason) from None
-            if failure and "authentication" not in failure.reason:  # even a refusal shows that it is up
+            if failure and failure.cause is not Cause.CREDENTIALS:  # even a refusal shows that it is up
                 raise proxy_error(silence.if_down) from None
             raise
 
@@ -302,7 +312,7 @@ class Downloader:
                 and refuses_credentials(head)
             )
             if is_refusal and not await self._opens_tunnel(request, deadline):
-                raise proxy_error(f"authentication failed ({head.status})")
+                raise credentials_error(head.status)
             if transfer.is_whole(head, code, message):
                 return head, None
             if code in HTTP2_ERRORS and len(self._http1_hosts) < _MAX_HTTP1_HOSTS:

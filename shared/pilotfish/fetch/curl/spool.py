@@ -9,8 +9,8 @@ from io import BytesIO
 from tempfile import TemporaryFile
 from typing import IO, TypeVar
 
-from pilotfish.fetch.curl.codings import STEP_BYTES, TOO_LARGE, codings_of, decode
-from pilotfish.fetch.messages import KIB, Fault, FetchError, Limits, Request
+from pilotfish.fetch.curl.codings import STEP_BYTES, codings_of, decode
+from pilotfish.fetch.messages import KIB, Cause, Fault, FetchError, Limits, Request
 from pilotfish.runtime.local_faults import LocalFault, lack_of_files
 
 SMALL_BYTES = 256 * KIB
@@ -102,7 +102,7 @@ class BodyLoader:
             try:
                 return b"".join(_decoded(sent.file, codings, min(limit, SMALL_BYTES), keep))
             except FetchError as error:
-                if error.reason != TOO_LARGE:
+                if error.cause is not Cause.TOO_LARGE:
                     raise
         if not codings and keep is None and sent.size <= limit:
             return await self._read(sent.file, hold)
@@ -153,10 +153,10 @@ def _decoded(sent: IO[bytes], codings: list[str], limit: int, keep: int | None) 
             return
 
 
-def _copy(chunks: Iterator[bytes], file: IO[bytes]) -> tuple[Fault, str] | None:
+def _copy(chunks: Iterator[bytes], file: IO[bytes]) -> tuple[Fault, str, Cause | None] | None:
     """Returns what went wrong, since a raised error would keep the decoder alive through its traceback."""
     try:
         file.writelines(chunks)
     except FetchError as error:
-        return error.fault, error.reason
+        return error.fault, error.reason, error.cause
     return None

@@ -11,7 +11,7 @@ import pycurl
 
 from pilotfish.fetch.curl.codings import ACCEPT_ENCODING
 from pilotfish.fetch.curl.spool import SMALL_BYTES, Spool
-from pilotfish.fetch.messages import KIB, Fault, FetchError, Limits, Request, is_forwarded
+from pilotfish.fetch.messages import KIB, Cause, Fault, FetchError, Limits, Request, is_forwarded
 from pilotfish.runtime.local_faults import NO_FILES, LocalFault, local_cause
 
 TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9a-zA-Z]+")
@@ -175,7 +175,7 @@ class Transfer:
         """The site's head, whose cookies go to the jar; or, until the connection is `ready`, the proxy's."""
         head = parse_head(self._lines)
         if self.ready and sum(map(len, self._lines)) > self._limits.header_bytes:
-            raise FetchError(Fault.PERMANENT, "headers too large")
+            raise FetchError(Fault.PERMANENT, "headers too large", Cause.TOO_LARGE)
         if head.cookies and self.ready and (jar := self.request.session.cookies):
             jar.merge(self._cookies, self.curl.getinfo_raw(pycurl.INFO_COOKIELIST), head.cookies)
         return head
