@@ -9,6 +9,9 @@ from typing import Any, Literal, get_args, get_origin
 from pilotfish.model import values
 from pilotfish.model.secrets import check_secret
 
+# What a change to a setting calls for: nothing, comparing the pages again, or fetching them again.
+Effect = Literal["none", "compare", "fetch"]
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -20,6 +23,7 @@ class Setting:
 
     help: str  # with no full stop
     metavar: str = ""  # the flag's placeholder, where the type suggests none
+    effect: Effect = "fetch"  # the default is the one that can miss nothing
     limits: tuple[int, int] = (0, 0)  # of a count or a duration
     check: Callable[[str], object] | None = None  # raises InputError for a wrong text
     reader: Callable[[object], Any] | None = None  # in place of the type's; gives a JSON-safe value

@@ -36,8 +36,10 @@ class TargetSettings:
         ),
     ] = None
     max_pages: Annotated[int, Setting("Pages per domain", limits=(1, 10**9), hints=("limit",))] = 10_000
-    delay: Annotated[float, Setting("Time between request starts on a domain", limits=(0, _DAY))] = 1.0
-    concurrency: Annotated[int, Setting("Requests at once on a domain", limits=(1, 64))] = 1
+    delay: Annotated[
+        float, Setting("Time between request starts on a domain", limits=(0, _DAY), effect="none")
+    ] = 1.0
+    concurrency: Annotated[int, Setting("Requests at once on a domain", limits=(1, 64), effect="none")] = 1
     include: Annotated[
         tuple[str, ...], Setting("Follow only URLs that match", "PATTERN", check=check_pattern)
     ] = ()
@@ -129,15 +131,27 @@ class TargetSettings:
     ] = None
     select: Annotated[
         str | None,
-        Setting("Compare only this part of the page", "CSS", check=check_selector, hints=("selector", "css")),
+        Setting(
+            "Compare only this part of the page",
+            "CSS",
+            check=check_selector,
+            hints=("selector", "css"),
+            effect="compare",
+        ),
     ] = None
     ignore: Annotated[
-        tuple[str, ...], Setting("Leave matching text out of the comparison", "REGEX", check=compile_regex)
+        tuple[str, ...],
+        Setting("Leave matching text out of the comparison", "REGEX", check=compile_regex, effect="compare"),
     ] = ()
-    ignore_order: Annotated[bool, Setting("Reordered lines are not a change")] = False
+    ignore_order: Annotated[bool, Setting("Reordered lines are not a change", effect="compare")] = False
     when: Annotated[
         tuple[str, ...],
-        Setting('Alert only if it holds, such as "price fell by 10%"', "CONDITION", check=parse_condition),
+        Setting(
+            'Alert only if it holds, such as "price fell by 10%"',
+            "CONDITION",
+            check=parse_condition,
+            effect="compare",
+        ),
     ] = ()
     template: Annotated[
         str | None,
@@ -146,6 +160,7 @@ class TargetSettings:
             "NAME|FILE",
             reader=template_name,
             schema={"pattern": f"^{TEMPLATE_NAME}$", "description": "A template's name."},
+            effect="compare",
         ),
     ] = None
     notify: Annotated[
@@ -156,6 +171,7 @@ class TargetSettings:
             reader=read_addresses,
             mask=mask_address,
             hints=("webhook",),
+            effect="none",
         ),
     ] = ()
     on_finish: Annotated[
@@ -165,11 +181,18 @@ class TargetSettings:
             "ADDRESS",
             reader=read_addresses,
             mask=mask_address,
+            effect="none",
         ),
     ] = ()
     quiet: Annotated[
         str | None,
-        Setting("Hold alerts during these hours, such as 22:00-07:00", "HOURS", reader=read_quiet, none=_OFF),
+        Setting(
+            "Hold alerts during these hours, such as 22:00-07:00",
+            "HOURS",
+            reader=read_quiet,
+            none=_OFF,
+            effect="none",
+        ),
     ] = None
     digest: Annotated[
         float | None,
@@ -180,6 +203,7 @@ class TargetSettings:
             none=_OFF,
             expected="a time from 1s to 7d (such as 1h or 1d)",
             schema={"type": ["number", "string", "null"]},
+            effect="none",
         ),
     ] = None
     direct: Annotated[bool, Setting("Bypass the proxies")] = False
@@ -197,12 +221,14 @@ class TargetSettings:
     history: Annotated[int, Setting("Versions of a page to keep", limits=(1, 200))] = 30
     remove: Annotated[
         tuple[str, ...],
-        Setting("Leave these elements out of the page", "CSS", check=check_markup_selector),
+        Setting("Leave these elements out of the page", "CSS", check=check_markup_selector, effect="compare"),
     ] = ()
-    product: Annotated[bool, Setting("Extract a product's name, price and stock, with no template")] = False
-    confirm: Annotated[bool, Setting("Fetch a changed page again, and alert only if the change stays")] = (
-        False
-    )
+    product: Annotated[
+        bool, Setting("Extract a product's name, price and stock, with no template", effect="compare")
+    ] = False
+    confirm: Annotated[
+        bool, Setting("Fetch a changed page again, and alert only if the change stays", effect="compare")
+    ] = False
     render: Annotated[
         Literal["never", "auto", "always"],
         Setting(
@@ -215,9 +241,12 @@ class TargetSettings:
         str | None, Setting("A rendered page is ready once this matches", "CSS", check=check_markup_selector)
     ] = None
     screenshot: Annotated[bool, Setting("Keep a picture with each version of a rendered page")] = False
-    name: Annotated[str | None, Setting("What lists and alerts call it", reader=read_name)] = None
+    name: Annotated[str | None, Setting("What lists and alerts call it", reader=read_name, effect="none")] = (
+        None
+    )
     tags: Annotated[
-        tuple[str, ...], Setting("Give it this tag, to select it by", "TAG", reader=read_tags, flag="--tag")
+        tuple[str, ...],
+        Setting("Give it this tag, to select it by", "TAG", reader=read_tags, flag="--tag", effect="none"),
     ] = ()
 
     @classmethod
@@ -240,6 +269,12 @@ class TargetSettings:
     def is_watched(self) -> bool:
         """Whether it comes round again by itself. `watch.schedule.next_check` says when."""
         return bool(self.every or self.cron)
+
+    @property
+    def compares(self) -> bool:
+        """Whether its pages are compared with their earlier versions."""
+        rules = self.select or self.remove or self.ignore or self.when
+        return bool(self.is_watched or self.notify or self.confirm or rules)
 
     def public(self) -> dict[str, Any]:
         """Every setting, ready for JSON, with the secrets masked."""

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from pilotfish.model.conditions import PRODUCT_FIELDS, check_conditions
+from pilotfish.model.declaration import Effect
 from pilotfish.model.given_url import GivenUrl, read_url
 from pilotfish.model.labels import read_tags
 from pilotfish.model.names import setting_name, unknown_name
@@ -163,3 +164,13 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     """The settings whose values differ, whether they are given or are defaults."""
     was, now = TargetSettings.from_given(old), TargetSettings.from_given(new)
     return [name for name in SETTING_NAMES if getattr(was, name) != getattr(now, name)]
+
+
+def effect_of(old: Mapping[str, Any], new: Mapping[str, Any]) -> Effect:
+    """The most that any of the changed settings calls for."""
+    effects = {SETTINGS[name].effect for name in differences(old, new)}
+    if "fetch" in effects:
+        return "fetch"
+    # A first alert address starts the comparing. Without a baseline now, the next change would be missed.
+    starts = TargetSettings.from_given(new).compares and not TargetSettings.from_given(old).compares
+    return "compare" if starts or "compare" in effects else "none"

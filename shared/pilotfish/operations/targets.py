@@ -39,13 +39,14 @@ def add_targets(
     request: str | None = None,
     trusted: bool = False,
     resume: bool = False,
+    revisit: bool = False,
     with_warnings: bool = True,
     on_progress: Callable[[int], None] = lambda count: None,
 ) -> list[str]:
     """Returns warnings, as of resumed targets or a schedule that cannot be met.
 
     Repeating a `request` id changes nothing. `trusted` is for hosts named on the command line.
-    With `resume`, finished targets are not revisited.
+    With `resume`, finished targets are not revisited. With `revisit` they are, whatever has changed.
     """
     stored = _stored(app, targets, with_paused=with_warnings)
     targets = with_secrets(targets, stored)
@@ -53,7 +54,9 @@ def add_targets(
     request, now = request or new_token(), time.time()
     by_domain: defaultdict[str, list[Command]] = defaultdict(list)
     for number, target in enumerate(targets):
-        command = commands.add(target, f"{request}-{number}", now, trusted=trusted, resume=resume)
+        command = commands.add(
+            target, f"{request}-{number}", now, trusted=trusted, resume=resume, revisit=revisit
+        )
         by_domain[target.url.domain].append(command)
     resumed = []
     for number, target in enumerate(targets):

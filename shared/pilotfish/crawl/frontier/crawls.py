@@ -69,7 +69,12 @@ class Crawls:
     def readers(self) -> dict[str, tuple[TargetSpec, bool]]:
         """By generation, the crawls that watch or extract, and whether each is paused."""
         if self._readers is None:
-            leads = ((crawl.generation, self.first_target(crawl)) for crawl in self._state.crawls.values())
+            # Another crawl may reach a changed page first, and must then alert for this one too.
+            leads = (
+                (generation, self.first_target(crawl))
+                for crawl in self._state.crawls.values()
+                for generation in filter(None, (crawl.generation, crawl.former_generation))
+            )
             self._readers = {
                 generation: (first_target.spec, first_target.is_idle)
                 for generation, first_target in leads
@@ -109,6 +114,31 @@ class Crawls:
                     target.first_pass = target.first_pass and crawl.pass_number
                     self._state.targets.save(target)
             self.wake(crawl, owed=True)
+
+    def regroup(self, targets: Iterable[Target]) -> list[Target]:
+        """Follow a change of settings that fetches nothing. Returns the targets that need another crawl.
+
+        A crawl alerts for all of its members alike, so it can only take a change that all of them have.
+        """
+        by_crawl: defaultdict[str, list[Target]] = defaultdict(list)
+        for target in targets:
+            if target.crawl:
+                by_crawl[target.crawl].append(target)
+        leaving = []
+        for key, group in by_crawl.items():
+            crawl = self._state.crawls[key]
+            if not (differing := [each for each in group if _digest(each, _RULES) != crawl.rules]):
+                continue
+            rules, *others = {_digest(member, _RULES) for member in self.members(crawl)}
+            if others:
+                leaving += differing
+                continue
+            if self._by_rules.get(crawl.rules) is crawl:
+                del self._by_rules[crawl.rules]
+            crawl.rules = rules
+            self._by_rules.setdefault(rules, crawl)
+            self._state.crawls.save(crawl)
+        return leaving
 
     def tidy(self) -> None:
         """Call after any command. A paused target leaves a crawl that goes on, and takes its links along."""
@@ -194,6 +224,8 @@ class Crawls:
         owed, members = crawl.owed, self.members(crawl)
         crawl.running = crawl.owed = False
         crawl.stretch += 1
+        if crawl.former_generation:
+            crawl.former_generation, self._readers = "", None
         changed = crawl.pass_number > 1 and any(map(crawl.changes.get, ("added", "changed", "gone")))
         crawl.changes = {}
         crawl.capped = bool(links.open_lanes(self._state, crawl))
@@ -236,7 +268,9 @@ class Crawls:
 
     def _crawl_for(self, rules: str, group: Sequence[Target], at: float) -> Crawl:
         crawls = self._state.crawls
-        crawl = self._by_rules.get(rules)
+        # Two crawls can have come to the same rules. A target that changed crawls would lose its baseline.
+        own = (crawls[target.crawl] for target in group if target.crawl)
+        crawl = next((each for each in own if each.rules == rules), self._by_rules.get(rules))
         keys = {target.key for target in group}
         for key in dict.fromkeys(target.crawl for target in group if target.crawl):
             if crawl is None and keys.issuperset(self._members[key]):  # all of its members change together
@@ -273,6 +307,7 @@ class Crawls:
         links.restart_count(state, crawl, knows_urls=False)
         state.linked.forget(crawl)
         state.pending[:] = [visit for visit in state.pending if visit.crawl != crawl.key]
+        crawl.former_generation = crawl.generation if crawl.lost_member else ""
         crawl.generation, crawl.sweep, crawl.lost_member = new_token()[:8], None, False
         crawl.pages = crawl.visited_rows = crawl.sitemaps = crawl.deepest_seen = 0
 

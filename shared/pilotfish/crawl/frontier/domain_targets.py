@@ -9,9 +9,9 @@ from typing import get_args
 
 from pilotfish.crawl.frontier.crawls import Crawls, seed_of
 from pilotfish.crawl.frontier.domain_state import DomainState
-from pilotfish.model.labels import LABELS, merge_tags
+from pilotfish.model.labels import merge_tags
 from pilotfish.model.settings import TargetSettings
-from pilotfish.model.validate import differences, edited
+from pilotfish.model.validate import differences, edited, effect_of
 from pilotfish.storage.records import commands
 from pilotfish.storage.records.alerts import Alert, by_hold
 from pilotfish.storage.records.finishes import Finish
@@ -26,7 +26,6 @@ from pilotfish.storage.values import unpack
 
 _REQUESTS_KEPT = 8
 _USUAL_PACE = TargetSettings().delay, TargetSettings().concurrency
-_HARMLESS = LABELS | {"delay", "concurrency"}  # changing just these is no reason to fetch anything again
 _LIKE_ADD = {"edit": "add", "check": "add"}  # taken together, so that a crawl's members change as one
 
 
@@ -164,12 +163,16 @@ class DomainTargets:
             visit.target for visit in (*state.pending, *state.active.values()) if visit.crawl == SINGLE_PAGE
         }
         crawling: dict[str, Target] = {}
+        unfetched: dict[str, Target] = {}
         for command in adds:
             target = state.targets.get(command["key"])
             if target is not None and command["request"] in target.requests:
                 continue
-            if command["do"] != "add" or (target is not None and _only_relabels(command, target)):
-                if target is None or not self._edit(command, target, now):
+            if command["do"] != "add" or (target is not None and _is_only_an_edit(command, target)):
+                if target is None:
+                    continue
+                if not self._edit(command, target, now):
+                    unfetched[target.key] = target
                     continue
                 changed = command["do"] != "check"
             else:
@@ -180,6 +183,7 @@ class DomainTargets:
                 state.logins.try_again(command["at"])
             is_asked = True
             if command.get("resume") and not changed:
+                unfetched[target.key] = target
                 continue
             if command.get("role", target.role) != "page" and target.follows_links:
                 if target.crawl or not target.paused:  # or else it joins one when it is resumed
@@ -194,6 +198,7 @@ class DomainTargets:
             target.owed = True
             if changed or target.key not in under_way:
                 self.schedule(target, min(target.due, now))
+        crawling |= {target.key: target for target in self.crawls.regroup(unfetched.values())}
         # A moved target belongs to a pass that began in another domain.
         self.crawls.add(
             crawling.values(), min([now, *(add["at"] for add in adds if add.get("role") == "moved")])
@@ -209,9 +214,7 @@ class DomainTargets:
             target.page = target.spec.url.key
         elif role != "page":
             given = edited({} if role == "moved" else target.given, given)
-            changed = (
-                changed or role != target.role or not _HARMLESS.issuperset(differences(target.given, given))
-            )
+            changed = changed or role != target.role or effect_of(target.given, given) != "none"
             target.change(given, role)
         target.paused = target.paused and role == "page" and target.role != "page"
         target.trusted = target.trusted or command.get("trusted", False)
@@ -226,8 +229,12 @@ class DomainTargets:
         else:
             given = edited(target.stated, command["given"], command.get("clear", ()))
             differing = differences(target.stated, given)
-            fetches = not _HARMLESS.issuperset(differing)
+            fetches = effect_of(target.stated, given) != "none"
             target.change(given, "own" if target.role == "page" else target.role)
+            crawl = self._state.crawls.get(target.crawl)
+            is_under_way = crawl.running if crawl else target.follows_links  # or about to start
+            if "on_finish" in differing and not fetches and is_under_way and target.role == "own":
+                self.expect_end([target], now)
             if target.moved_to and not fetches:  # otherwise its next visit passes the change on
                 values = {name: getattr(target.settings, name) for name in differing}
                 onward = commands.edit(target.moved_to[1], values, (), command["request"], now)
@@ -332,9 +339,11 @@ class DomainTargets:
             self.trusted_hosts = frozenset(target.spec.url.host for target in targets if target.trusted)
 
 
-def _only_relabels(add: Command, target: Target) -> bool:
-    given = add["given"]
-    if target.paused or not add["role"] == target.role == "own":
+def _is_only_an_edit(add: Command, target: Target) -> bool:
+    """An add revisits its target, unless it came just to change settings that have no effect."""
+    if target.paused or add.get("revisit") or not add["role"] == target.role == "own":
         return False
-    differing = differences(target.given, edited(target.given, given))
-    return bool(differing) and LABELS.issuperset(differing)
+    if add["given"].get("on_finish"):  # its sender waits for a crawl to end
+        return False
+    given = edited(target.given, add["given"])
+    return bool(differences(target.given, given)) and effect_of(target.given, given) == "none"

@@ -108,11 +108,18 @@ def prepare_templates(app: AppContext, additions: Additions) -> None:
 
 
 def submit(
-    app: AppContext, additions: Additions, on_progress: Callable[[int], None], *, resume: bool
+    app: AppContext,
+    additions: Additions,
+    on_progress: Callable[[int], None],
+    *,
+    resume: bool = False,
+    revisit: bool = False,
 ) -> None:
     from pilotfish.operations.targets import add_targets
 
-    late = add_targets(app, additions.targets, trusted=True, resume=resume, on_progress=on_progress)
+    late = add_targets(
+        app, additions.targets, trusted=True, resume=resume, revisit=revisit, on_progress=on_progress
+    )
     for warning in (*late, *refused_alerts(app, additions.targets)):
         warn(warning)
 
@@ -172,7 +179,7 @@ def add(
     with open_app(account) as app:
         prepare_templates(app, additions)
         with adding(len(additions.targets)) as advance:
-            submit(app, additions, advance, resume=False)
+            submit(app, additions, advance)
         app.report_usage(now=True)
         domains = {target.url.domain for target in additions.targets}
         out(f"Added {counted(len(additions.targets), 'target')} on {counted(len(domains), 'domain')}.")

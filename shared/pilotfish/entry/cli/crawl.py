@@ -99,7 +99,7 @@ def _add(app: AppContext, additions: Additions, resume: bool, stop: Stop) -> boo
                 raise _AddingStopped
 
         try:
-            submit(app, additions, on_progress, resume=resume)
+            submit(app, additions, on_progress, resume=resume, revisit=not resume)
         except _AddingStopped:
             return False
     return True

@@ -14,7 +14,13 @@ _OWN = ("headers", "method", "body", "login")
 
 
 def add(
-    target: TargetRequest, request: str, at: float, *, trusted: bool = False, resume: bool = False
+    target: TargetRequest,
+    request: str,
+    at: float,
+    *,
+    trusted: bool = False,
+    resume: bool = False,
+    revisit: bool = False,
 ) -> Command:
     """With `resume`, a target that has finished and whose settings stay the same is not revisited."""
     return {
@@ -28,6 +34,7 @@ def add(
         "at": at,
         "trusted": trusted,
         "resume": resume,
+        "revisit": revisit,
     }
 
 

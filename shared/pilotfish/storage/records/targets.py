@@ -37,9 +37,7 @@ class TargetSpec:
 
     @property
     def compares(self) -> bool:
-        settings = self.settings
-        rules = settings.select or settings.remove or settings.ignore or settings.when
-        return bool(settings.is_watched or settings.notify or settings.confirm or rules)
+        return self.settings.compares
 
     @property
     def reads(self) -> bool:
@@ -137,6 +135,7 @@ class Crawl:
 
     key: str
     generation: str = ""  # changes with its rules. A new generation has seen no URL
+    former_generation: str = ""  # from before it lost a member, until it has found its pages anew
     rules: str = ""
     link_rules: str = ""
     depth: int | None = None
@@ -205,7 +204,8 @@ CRAWL = Schema(
     Crawl,
     "key family=generation rules link_rules depth max_pages deepest_mark=deepest_seen lanes running owed "
     "stretch pass_number started_at since sweep retry retried_at stamped=visited_rows pages sitemaps capped "
-    "lost_member changes warned due skipped_links rhythm charter=cross_domain_scope",
+    "lost_member changes warned due skipped_links rhythm charter=cross_domain_scope "
+    "former_generation",
 )
 PACE = Schema(Pace, "last_start blocked_until slowdown slowed_at recoveries")
 DOMAIN_STATS = Schema(DomainStats, "pace pages skipped_links totals refused proven last_error")
