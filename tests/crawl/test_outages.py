@@ -240,7 +240,7 @@ def test_past_its_patience_the_fleet_fails_the_rest_and_a_retry_fetches_only_tho
     assert set(summary(rig, url)["failed_reasons"]) == {"given up on: the site is down (HTTP 503)"}
 
     web.log.clear()
-    rig.app.inboxes.post({"a.localhost": [commands.retry(None)]})
+    rig.app.inboxes.post({"a.localhost": [commands.Retry(None)]})
     rig.wait_until_done()
     assert statuses(rig, url) == {"visited": 40} and summary(rig, url)["failed_reasons"] == {}
     assert fetched(web) == dict.fromkeys(rig.rows(url).keys() - stored, 1)

@@ -12,8 +12,8 @@ from pilotfish.runtime.logs import warn
 from pilotfish.storage.errors import Unavailable
 from pilotfish.storage.records import commands, reached_domains
 from pilotfish.storage.records.alerts import ALERT, HOLD, Alert, Hold
+from pilotfish.storage.records.commands import Add, Command, Links
 from pilotfish.storage.records.finishes import FINISH
-from pilotfish.storage.records.inbox import Command
 from pilotfish.storage.records.outbox import Item
 from pilotfish.storage.records.store import DomainStore
 
@@ -53,11 +53,12 @@ def _carry_out(items: Sequence[Item], app: AppContext, store: DomainStore) -> in
         elif "visits" in item:
             links[item["charter"]["key"]].append(item)
         elif "command" in item:
-            if item["command"]["do"] == "add" or app.registry.domain(item["domain"]):
-                by_domain[item["domain"]].append(item["command"])
+            for command in commands.load([item["command"]]):
+                if isinstance(command, Add) or app.registry.domain(item["domain"]):
+                    by_domain[item["domain"]].append(command)
         elif "finish" not in item:
             for domain in app.registry.some(reached_domains.publish(app.reach, item["charter"])):
-                by_domain[domain].append(commands.links(item["charter"], "", ()))
+                by_domain[domain].append(Links(item["charter"]))
     for (addresses, trusted, hold), group in alerts.items():
         app.alerts.post(group, addresses, trusted, hold)
     dropped = 0
@@ -67,9 +68,7 @@ def _carry_out(items: Sequence[Item], app: AppContext, store: DomainStore) -> in
         )
         for item in batch:
             if item["domain"] in admitted:
-                by_domain[item["domain"]].append(
-                    commands.links(scope, item["charter"]["family"], item["visits"])
-                )
+                by_domain[item["domain"]].append(Links(scope, item["charter"]["family"], item["visits"]))
             elif not scope["removed"]:
                 dropped += len(item["visits"])
     app.inboxes.post(by_domain)

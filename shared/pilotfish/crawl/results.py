@@ -296,9 +296,9 @@ class Results:
     def _move(self, target: Target, hop: Visit | None, at: float) -> None:
         """A target's own redirect to another domain takes its scope there, for as long as it lasts."""
         command = commands.move(target, hop, at) if hop else None
-        moved_to = [hop.url.domain, command["key"], command["request"]] if hop and command else []
+        moved_to = [hop.url.domain, command.key, command.request] if hop and command else []
         if target.moved_to and target.moved_to[:2] != moved_to[:2]:
-            self._state.outbox.command(target.moved_to[0], commands.manage("remove", target.moved_to[1]))
+            self._state.outbox.command(target.moved_to[0], commands.Remove(target.moved_to[1]))
         if hop and target.checked_at and target.spec.compares and moved_to[:1] != target.moved_to[:1]:
             failure_alerts.report_move(self._state, self._domain_targets, target, hop.url.href, time.time())
         if command and moved_to != target.moved_to:

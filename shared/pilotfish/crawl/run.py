@@ -24,7 +24,7 @@ from pilotfish.runtime.local_faults import local_cause
 from pilotfish.runtime.logs import warn
 from pilotfish.storage.errors import Unavailable
 from pilotfish.storage.fence import Evicted
-from pilotfish.storage.records.commands import adds_a_watch
+from pilotfish.storage.records.commands import Add, Links, TargetCommand
 from pilotfish.storage.records.inbox import INBOX_PREFIX
 from pilotfish.storage.records.lease import Held, Lease
 from pilotfish.storage.records.registry import NEVER, Domain
@@ -240,11 +240,11 @@ class DomainRun:
 
     def _read_inbox(self, rows: Iterable[Row]) -> None:
         commands = self._targets.read_inbox(rows, time.time())
-        if any(command["do"] != "links" for command in commands):
+        if any(not isinstance(command, Links) for command in commands):
             self._checkpoints.ask(_SOON_SECONDS, with_summary=True)  # so that `status` shows it
-        self._listing.expect(command["key"] for command in commands if adds_a_watch(command))
+        self._listing.expect(each.key for each in commands if isinstance(each, Add) and each.is_watch)
         # Its user may have stored a template or proxies just before.
-        if added_at := max((command.get("at", 0) for command in commands), default=0):
+        if added_at := max((each.at for each in commands if isinstance(each, TargetCommand)), default=0):
             age = max(0, time.time() - added_at)
             self._app.templates.stored(age)
             self._resources.pool.refresh(age)

@@ -46,3 +46,7 @@ def merge_tags(tags: Iterable[str]) -> list[str]:
 def has_tag(tags: Iterable[str], wanted: Collection[str]) -> bool:
     """Whether any of the wanted tags is there, whatever its case."""
     return not {tag.casefold() for tag in tags}.isdisjoint(tag.casefold() for tag in wanted)
+
+
+def without_tags(tags: Iterable[str], unwanted: Collection[str]) -> list[str]:
+    return [tag for tag in tags if not has_tag([tag], unwanted)]

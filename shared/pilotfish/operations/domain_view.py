@@ -163,7 +163,7 @@ class DomainView:
 
     def farewells(self) -> list[Item]:
         """What is still to be told to other domains, were every target removed."""
-        self._domain_targets.apply([commands.manage("remove", None)], time.time())
+        self._domain_targets.apply([commands.Remove(None)], time.time())
         dropped = {"alert", "blob", "visits"}
         return [item for item in self._state.outbox.everything() if dropped.isdisjoint(item)]
 

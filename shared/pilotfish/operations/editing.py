@@ -1,22 +1,23 @@
 """Changing the settings of targets that exist, and having them checked now."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from pilotfish.context import AppContext
-from pilotfish.model.labels import has_tag, read_tags
+from pilotfish.model.labels import read_tags, without_tags
 from pilotfish.model.masks import split_masked, unmasked
 from pilotfish.model.names import setting_name, unknown_name
 from pilotfish.model.problems import gathered
 from pilotfish.model.settings import SETTINGS, TargetSettings
 from pilotfish.model.validate import Given, TargetRequest, consistent, differences, edited, validate_settings
 from pilotfish.operations.choice import choose
+from pilotfish.operations.submit import submit
 from pilotfish.operations.targets import check_templates, schedule_warnings
 from pilotfish.runtime.errors import InputError
 from pilotfish.storage.records import commands
-from pilotfish.storage.records.inbox import Command
+from pilotfish.storage.records.commands import Command
 from pilotfish.storage.records.targets import Target
 from pilotfish.storage.tables import new_token
 
@@ -47,12 +48,24 @@ class Edit:
     add_tags: Sequence[str] = ()
     remove_tags: Sequence[str] = ()
 
-    def values_for(self, target: Target) -> Given:
-        values = self.values | unmasked(self.masked, target.stated)
+    def result_for(self, target: Target) -> Given:
+        """The settings that it would have, were nothing else to change them meanwhile."""
+        given = edited(target.stated, self._values_for(target), self.clear)
         if self.add_tags or self.remove_tags:
-            tags = [*edited(target.stated, values, self.clear).get("tags", ()), *self.add_tags]
-            values["tags"] = read_tags([tag for tag in tags if not has_tag([tag], self.remove_tags)])
-        return values
+            tags = without_tags([*given.get("tags", ()), *self.add_tags], self.remove_tags)
+            given["tags"] = read_tags(tags)
+        return consistent(given)
+
+    def commands_for(self, target: Target, request: str, now: float) -> Iterator[Command]:
+        if self.values or self.masked or self.clear:
+            yield commands.Edit(target.key, request, now, self._values_for(target), self.clear)
+        if self.add_tags:
+            yield commands.AddTags(target.key, f"{request}-add", now, self.add_tags)
+        if self.remove_tags:
+            yield commands.RemoveTags(target.key, f"{request}-remove", now, self.remove_tags)
+
+    def _values_for(self, target: Target) -> Given:
+        return self.values | unmasked(self.masked, target.stated)
 
 
 def read_edit(
@@ -87,8 +100,7 @@ def edit_targets(
     for each in chosen:
         for target in each.targets:
             try:
-                values = edit.values_for(target)
-                given = consistent(edited(target.stated, values, edit.clear))
+                given = edit.result_for(target)
                 change = change_of(target, given)
                 if not change["settings"].keys().isdisjoint(IDENTITY):
                     raise InputError("another method or body makes another target: add that, and remove this")
@@ -98,13 +110,12 @@ def edit_targets(
             if change["settings"]:
                 changes.append(change)
                 results.append(TargetRequest(target.spec.url, target.original, given))
-                command = commands.edit(target.key, values, edit.clear, request, now)
-                by_domain.setdefault(each.domain, []).append(command)
+                by_domain.setdefault(each.domain, []).extend(edit.commands_for(target, request, now))
     if problems:
         raise InputError(*gathered(problems))
     templates = [each for each in results if {"template", "when", "depth"} & {*edit.values, *edit.clear}]
     warnings = check_templates(app, templates, trusted=trusted)
-    app.inboxes.post(by_domain)
+    submit(app, by_domain)
     count = sum(len(each.targets) for each in chosen)
     return {"targets": count, "changed": changes, "warnings": warnings + schedule_warnings(app, results)}
 
@@ -119,10 +130,10 @@ def check_targets(app: AppContext, whats: Sequence[str], tags: Sequence[str] = (
     """A watch is checked, and a crawl is revisited."""
     chosen, request, now = choose(app, whats, tags), new_token(), time.time()
     by_domain = {
-        each.domain: [commands.check(target.key, request, now) for target in active]
+        each.domain: [commands.Check(target.key, request, now) for target in active]
         for each in chosen
         if (active := [target for target in each.targets if not target.paused])
     }
-    app.inboxes.post(by_domain)
+    submit(app, by_domain)
     count = sum(map(len, by_domain.values()))
     return {"targets": count, "paused": sum(len(each.targets) for each in chosen) - count}

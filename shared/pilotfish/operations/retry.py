@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pilotfish.context import AppContext
 from pilotfish.model.given_url import read_url
 from pilotfish.operations.domain_view import DomainView
+from pilotfish.operations.submit import submit
 from pilotfish.runtime.errors import NotFoundError
 from pilotfish.storage.records import commands
 from pilotfish.storage.records.pages import PageRow
@@ -43,7 +44,7 @@ def retry(app: AppContext, whats: Sequence[str]) -> dict[str, int]:
                     asked[other][key] = ""
                     unread.add(other)
     counts = {name: count for name, count in sorted(counts.items()) if count}
-    app.inboxes.post({name: [commands.retry(key) for key in asked[name]] for name in counts})
+    submit(app, {name: [commands.Retry(key) for key in asked[name]] for name in counts})
     return counts
 
 

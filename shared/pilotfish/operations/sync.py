@@ -12,11 +12,14 @@ from pilotfish.model.messages import MAX_PROBLEMS
 from pilotfish.model.validate import TargetRequest, with_defaults
 from pilotfish.operations.choice import open_domains
 from pilotfish.operations.editing import IDENTITY, Change, change_of
-from pilotfish.operations.targets import announce_watches, check_templates, schedule_warnings, with_secrets
+from pilotfish.operations.submit import submit
+from pilotfish.operations.targets import check_templates, schedule_warnings, with_secrets
 from pilotfish.runtime.errors import InputError
 from pilotfish.storage.records import commands
-from pilotfish.storage.records.inbox import Command
+from pilotfish.storage.records.commands import Command
 from pilotfish.storage.tables import new_token
+
+_ORDER: dict[type[Command], int] = {commands.Remove: 0, commands.Add: 1, commands.Edit: 1}
 
 
 class Synced(TypedDict):
@@ -64,18 +67,18 @@ def sync_targets(
         if (target := stored.pop(key, None)) is None:
             done["added"].append(wanted.url.address)
             by_domain[domain].append(commands.add(wanted, request, now, trusted=trusted))
-            by_domain[domain] += [commands.manage("pause", key)] * bool(wanted.paused)
+            by_domain[domain] += [commands.Pause(key)] * bool(wanted.paused)
             touched.append(wanted)
             continue
         given = {name: target.given[name] for name in IDENTITY if name in target.given} | wanted.given
         change = change_of(target, given)
         if change["settings"]:
             clear = [name for name in {*target.stated, "depth"} if name not in given]
-            by_domain[domain].append(commands.edit(key, given, clear, request, now))
+            by_domain[domain].append(commands.Edit(key, request, now, given, clear))
             touched.append(wanted)
         if wanted.paused not in (None, target.paused):
             change["settings"]["paused"] = [target.paused, wanted.paused]
-            by_domain[domain].append(commands.manage("pause" if wanted.paused else "resume", key))
+            by_domain[domain].append(commands.Pause(key) if wanted.paused else commands.Resume(key))
         if change["settings"]:
             done["changed"].append(change)
         else:
@@ -84,12 +87,11 @@ def sync_targets(
         if not tags or has_tag(target.settings.tags, tags):
             done["removed" if prune else "unlisted"].append(target.url)
             if prune:
-                by_domain[target.spec.url.domain].append(commands.manage("remove", key))
+                by_domain[target.spec.url.domain].append(commands.Remove(key))
     done["warnings"] = check_templates(app, touched, trusted=trusted)
     if not dry_run:
         for received in by_domain.values():  # adds and edits side by side, so that a crawl changes as one
-            received.sort(key=lambda command: {"remove": 0, "add": 1, "edit": 1}.get(command["do"], 2))
-        app.inboxes.post(by_domain)
-        announce_watches(app, by_domain)
+            received.sort(key=lambda command: _ORDER.get(type(command), 2))
+        submit(app, by_domain)
         done["warnings"] += schedule_warnings(app, touched)
     return done

@@ -16,13 +16,12 @@ from pilotfish.model.settings import TargetSettings
 from pilotfish.model.validate import TargetRequest, with_defaults
 from pilotfish.operations.choice import Chosen, choose, open_domains
 from pilotfish.operations.domain_view import DomainView
-from pilotfish.operations.waiting import expect_ends
+from pilotfish.operations.submit import submit
 from pilotfish.runtime.errors import InputError
 from pilotfish.runtime.words import counted
 from pilotfish.storage.records import commands
-from pilotfish.storage.records.inbox import Command
+from pilotfish.storage.records.commands import Command
 from pilotfish.storage.records.targets import Target
-from pilotfish.storage.records.watch_index import WatchSummary, watch_key
 from pilotfish.storage.tables import new_token
 from pilotfish.urls.url import domain_of, fingerprint_in
 
@@ -62,7 +61,7 @@ def add_targets(
     for number, target in enumerate(targets):
         old = stored.get(target.url.key)
         if target.paused:
-            by_domain[target.url.domain].append(commands.manage("pause", target.url.key))
+            by_domain[target.url.domain].append(commands.Pause(target.url.key))
         elif (
             old
             and old.paused
@@ -70,9 +69,7 @@ def add_targets(
             and not (target.page_only and old.role != "page")
         ):
             resumed.append(old.url)
-    app.inboxes.post(by_domain, on_progress)
-    announce_watches(app, by_domain)
-    expect_ends(app, targets, trusted=trusted)
+    submit(app, by_domain, on_progress)
     if resumed:
         more = f" and {len(resumed) - 3:,} more" if resumed[3:] else ""
         warnings.append(f"resumed {counted(len(resumed), 'paused target')}: {', '.join(resumed[:3])}{more}")
@@ -120,18 +117,6 @@ def schedule_warnings(app: AppContext, targets: Sequence[TargetRequest]) -> list
     return [warning for view in open_domains(app, domains) for warning in view.warnings(tick)]
 
 
-def announce_watches(app: AppContext, by_domain: Mapping[str, Sequence[Command]]) -> None:
-    """So that they are listed before any instance has taken them up."""
-    watch_summaries = {
-        watch_key(domain, add["key"]): WatchSummary(
-            add["url"], add["given"].get("name") or "", tags="\n".join(add["given"].get("tags") or ())
-        )
-        for domain, posted in by_domain.items()
-        for add in filter(commands.adds_a_watch, posted)
-    }
-    app.watches.announce(watch_summaries)
-
-
 def check_templates(app: AppContext, targets: Sequence[TargetRequest], *, trusted: bool) -> list[str]:
     """Returns warnings."""
     is_sure = app.settings.local or not trusted  # otherwise it may be in the folder of the app in Azure
@@ -174,6 +159,6 @@ def manage_chosen(app: AppContext, verb: commands.Verb, chosen: Sequence[Chosen]
     by_domain = {}
     for each in chosen:
         keys: Sequence[str | None] = [None] if each.is_whole else [target.key for target in each.targets]
-        by_domain[each.domain] = [commands.manage(verb, key) for key in keys]
-    app.inboxes.post(by_domain)
+        by_domain[each.domain] = [commands.BY_VERB[verb](key) for key in keys]
+    submit(app, by_domain)
     return sum(len(each.targets) for each in chosen)

@@ -1,17 +1,13 @@
-"""Waiting for the end of a crawl, and asking to be told of it."""
+"""Waiting for the end of a crawl."""
 
 import time
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Any
 
 from pilotfish.context import AppContext
 from pilotfish.fleet.crawl_ends import at_rest, counts_of
-from pilotfish.model.labels import merge_tags
-from pilotfish.model.validate import TargetRequest
 from pilotfish.operations.status import fleet_warnings
 from pilotfish.runtime.errors import PilotfishError
-from pilotfish.storage.records.finishes import Finish
 from pilotfish.urls.url import domain_of
 
 _WARN_EVERY_SECONDS = 10
@@ -41,17 +37,3 @@ def wait(
         pause = min(0.1 + (now - began) / 20, 10)
         time.sleep(pause if timeout is None else min(pause, began + timeout - now))
     return counts_of(domains)
-
-
-def expect_ends(app: AppContext, targets: Sequence[TargetRequest], *, trusted: bool) -> None:
-    """The targets that are added together, with the same addresses, end together."""
-    groups: defaultdict[tuple[str, ...], list[TargetRequest]] = defaultdict(list)
-    for target in targets:
-        if to := target.given.get("on_finish"):
-            groups[tuple(to)].append(target)
-    for to, group in groups.items():
-        domains, first = sorted({each.url.domain for each in group}), group[0]
-        hosts = sorted({each.url.host for each in group if trusted and app.settings.local})
-        name = (first.given.get("name") or "") if len(group) == 1 else ""
-        tags = merge_tags(tag for each in group for tag in each.given.get("tags", ()))
-        app.finishes.expect(Finish(first.url.href, domains, list(to), hosts, time.time(), name, tags))

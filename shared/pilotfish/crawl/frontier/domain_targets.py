@@ -5,17 +5,30 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import get_args
 
 from pilotfish.crawl.frontier.crawls import Crawls, seed_of
 from pilotfish.crawl.frontier.domain_state import DomainState
-from pilotfish.model.labels import merge_tags
+from pilotfish.model.labels import merge_tags, without_tags
 from pilotfish.model.settings import TargetSettings
-from pilotfish.model.validate import differences, edited, effect_of
+from pilotfish.model.validate import Given, differences, edited, effect_of
 from pilotfish.storage.records import commands
 from pilotfish.storage.records.alerts import Alert, by_hold
+from pilotfish.storage.records.commands import (
+    Add,
+    AddTags,
+    Check,
+    Command,
+    Edit,
+    Links,
+    Pause,
+    Remove,
+    RemoveTags,
+    Resume,
+    Retry,
+    TargetCommand,
+)
 from pilotfish.storage.records.finishes import Finish
-from pilotfish.storage.records.inbox import INBOX_PREFIX, Command
+from pilotfish.storage.records.inbox import INBOX_PREFIX
 from pilotfish.storage.records.packed import with_prefix
 from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.registry import NEVER
@@ -26,7 +39,6 @@ from pilotfish.storage.values import unpack
 
 _REQUESTS_KEPT = 8
 _USUAL_PACE = TargetSettings().delay, TargetSettings().concurrency
-_LIKE_ADD = {"edit": "add", "check": "add"}  # taken together, so that a crawl's members change as one
 
 
 class DomainTargets:
@@ -47,27 +59,27 @@ class DomainTargets:
         new = [row for row in with_prefix(rows, INBOX_PREFIX) if row.key not in self._read]
         self._read.update(row.key for row in new)
         self._state.spent_inbox += [row.key for row in new]
-        received = [command for row in new for command in unpack("Commands", row)]
+        received = commands.load(stored for row in new for stored in unpack("Commands", row))
         self.apply(received, now)
         return received
 
     def apply(self, received: Iterable[Command], now: float) -> None:
         changed = False
-        for kind, group in groupby(received, lambda command: _LIKE_ADD.get(command["do"], command["do"])):
-            is_asked = kind == "retry"
-            if kind == "add":
-                is_asked = self._add_all(list(group), now)
-            elif kind == "retry":
-                for command in group:
-                    self._retry(command["key"], now)
-                self._state.logins.try_again(now)
-            elif kind == "links":
-                for command in group:
+        # Neighbours that add or edit are taken together, so that a crawl's members change as one.
+        for kind, run in groupby(received, lambda each: isinstance(each, TargetCommand) or type(each)):
+            group, is_asked = list(run), kind is Retry
+            if for_targets := [each for each in group if isinstance(each, TargetCommand)]:
+                is_asked = self._add_all(for_targets, now)
+            for command in group:
+                if isinstance(command, Retry):
+                    self._retry(command.key, now)
+                elif isinstance(command, Links):
                     changed |= self._take_links(command)
-            elif kind in get_args(commands.Verb):  # and not a later version's
-                for command in group:
-                    self._manage(command["do"], command["key"], now)
-            changed |= kind != "links"
+                elif isinstance(command, Pause | Resume | Remove):
+                    self._manage(command, now)
+            if kind is Retry:
+                self._state.logins.try_again(now)
+            changed |= kind is not Links
             if is_asked:
                 self._state.breakers.start_afresh(now)
                 self._state.robots.forget_failures()
@@ -156,7 +168,7 @@ class DomainTargets:
         for crawl in state.crawls.values():
             yield from (visit for visit in state.frontier.waiting(crawl) if visit.url.domain == state.domain)
 
-    def _add_all(self, adds: list[Command], now: float) -> bool:
+    def _add_all(self, adds: Sequence[TargetCommand], now: float) -> bool:
         """True if anything is asked for."""
         state, is_asked = self._state, False
         under_way = {
@@ -165,30 +177,29 @@ class DomainTargets:
         crawling: dict[str, Target] = {}
         unfetched: dict[str, Target] = {}
         for command in adds:
-            target = state.targets.get(command["key"])
-            if target is not None and command["request"] in target.requests:
+            target = state.targets.get(command.key)
+            if target is not None and command.request in target.requests:
                 continue
-            if command["do"] != "add" or (target is not None and _is_only_an_edit(command, target)):
-                if target is None:
-                    continue
-                if not self._edit(command, target, now):
-                    unfetched[target.key] = target
-                    continue
-                changed = command["do"] != "check"
+            add = command if isinstance(command, Add) else None
+            if add is not None and (target is None or not _is_only_an_edit(add, target)):
+                target, changed = self._record(add, target)
+            elif target is None:
+                continue
+            elif self._edit(command, target, now):
+                changed = not isinstance(command, Check)
             else:
-                target, changed = self._record(command, target)
-            if (
-                command.get("trusted") and target.settings.login
-            ):  # not a program, which may add again and again
-                state.logins.try_again(command["at"])
-            is_asked = True
-            if command.get("resume") and not changed:
                 unfetched[target.key] = target
                 continue
-            if command.get("role", target.role) != "page" and target.follows_links:
+            if add and add.trusted and target.settings.login:  # not a program, which may add again and again
+                state.logins.try_again(add.at)
+            is_asked = True
+            if add and add.resume and not changed:
+                unfetched[target.key] = target
+                continue
+            if (add.role if add else target.role) != "page" and target.follows_links:
                 if target.crawl or not target.paused:  # or else it joins one when it is resumed
                     crawling[target.key] = target
-                    is_expected = command["do"] == "add" and "on_finish" in command["given"]  # by its sender
+                    is_expected = add is not None and "on_finish" in add.given  # by its sender
                     self.expect_end([] if is_expected or target.role != "own" else [target], now)
                 target.due, target.owed = NEVER, False
                 continue
@@ -200,34 +211,33 @@ class DomainTargets:
                 self.schedule(target, min(target.due, now))
         crawling |= {target.key: target for target in self.crawls.regroup(unfetched.values())}
         # A moved target belongs to a pass that began in another domain.
-        self.crawls.add(
-            crawling.values(), min([now, *(add["at"] for add in adds if add.get("role") == "moved")])
-        )
+        moved_at = [each.at for each in adds if isinstance(each, Add) and each.role == "moved"]
+        self.crawls.add(crawling.values(), min([now, *moved_at]))
         return is_asked
 
-    def _record(self, command: Command, target: Target | None) -> tuple[Target, bool]:
-        given, role = command["given"], command["role"]
+    def _record(self, command: Add, target: Target | None) -> tuple[Target, bool]:
+        given, role = command.given, command.role
         changed = target is None or target.paused
         if target is None:
-            target = Target(command["key"], command["url"], command["original"], given, command["at"], role)
-            target.via, target.father = command.get("via", []), command.get("father", "")
+            target = Target(command.key, command.url, command.original, given, command.at, role)
+            target.via, target.father = command.via, command.father
             target.page = target.spec.url.key
         elif role != "page":
             given = edited({} if role == "moved" else target.given, given)
             changed = changed or role != target.role or effect_of(target.given, given) != "none"
             target.change(given, role)
         target.paused = target.paused and role == "page" and target.role != "page"
-        target.trusted = target.trusted or command.get("trusted", False)
-        target.requests = [*target.requests[1 - _REQUESTS_KEPT :], command["request"]]
+        target.trusted = target.trusted or command.trusted
+        target.requests = [*target.requests[1 - _REQUESTS_KEPT :], command.request]
         self._state.targets.save(target)
         return target, changed
 
-    def _edit(self, command: Command, target: Target, now: float) -> bool:
+    def _edit(self, command: TargetCommand, target: Target, now: float) -> bool:
         """Also takes a check, which is an edit of nothing. True if the target is to be fetched again."""
-        if command["do"] == "check":
+        if isinstance(command, Check):
             fetches = not target.paused
         else:
-            given = edited(target.stated, command["given"], command.get("clear", ()))
+            given = _settings_after(command, target)
             differing = differences(target.stated, given)
             fetches = effect_of(target.stated, given) != "none"
             target.change(given, "own" if target.role == "page" else target.role)
@@ -237,31 +247,29 @@ class DomainTargets:
                 self.expect_end([target], now)
             if target.moved_to and not fetches:  # otherwise its next visit passes the change on
                 values = {name: getattr(target.settings, name) for name in differing}
-                onward = commands.edit(target.moved_to[1], values, (), command["request"], now)
+                onward = Edit(target.moved_to[1], command.request, now, values)
                 self._state.outbox.command(target.moved_to[0], onward)
         # The last request is the one that its redirect passes on, which makes the other domain fetch.
         target.requests = target.requests[-_REQUESTS_KEPT:]
-        target.requests.insert(len(target.requests) if fetches else -1, command["request"])
+        target.requests.insert(len(target.requests) if fetches else -1, command.request)
         self._state.targets.save(target)
         return fetches
 
-    def _manage(self, verb: commands.Verb, key: str | None, now: float) -> None:
-        state = self._state
+    def _manage(self, command: Pause | Resume | Remove, now: float) -> None:
+        state, key = self._state, command.key
         targets = [state.targets[each] for each in ([key] if key else state.targets) if each in state.targets]
         rejoining = []
         for target in targets:
             if target.moved_to:
-                state.outbox.command(target.moved_to[0], commands.manage(verb, target.moved_to[1]))
-            was_paused, target.paused = (
-                target.paused,
-                verb != "resume",
-            )  # a removed remote crawl may come back
+                state.outbox.command(target.moved_to[0], type(command)(target.moved_to[1]))
+            # A removed remote crawl may come back.
+            was_paused, target.paused = target.paused, not isinstance(command, Resume)
             state.targets.save(target)
-            if verb == "remove":
+            if isinstance(command, Remove):
                 self._remove(target)
             elif (
                 was_paused
-                and verb == "resume"
+                and isinstance(command, Resume)
                 and target.follows_links
                 and not (target.crawl or target.cross_domain_scope)
             ):
@@ -274,7 +282,7 @@ class DomainTargets:
             if target.is_idle or key not in (None, target.key, target.page):
                 continue
             if target.moved_to:
-                state.outbox.command(target.moved_to[0], commands.retry(target.moved_to[1]))
+                state.outbox.command(target.moved_to[0], Retry(target.moved_to[1]))
             elif target.problem and not target.crawl:
                 target.owed = True
                 self.schedule(target, min(target.due, now))
@@ -289,9 +297,9 @@ class DomainTargets:
         else:
             self._state.targets.discard(target)
 
-    def _take_links(self, command: Command) -> bool:
+    def _take_links(self, command: Links) -> bool:
         """True if a remote crawl has come or changed."""
-        state, scope = self._state, command["charter"]
+        state, scope = self._state, command.scope
         key, remote_crawl = scope["key"], state.targets.get(scope["key"])
         is_news = scope["home"] != state.domain and (
             remote_crawl is None or remote_crawl.cross_domain_scope["revision"] < scope["revision"]
@@ -306,11 +314,11 @@ class DomainTargets:
             else:
                 self.crawls.host(remote_crawl)
         crawl = state.crawls.get(key)
-        if crawl is not None and command["family"] == (
+        if crawl is not None and command.generation == (
             remote_crawl.cross_domain_scope["family"] if remote_crawl else crawl.generation
         ):
             first_target = self.crawls.first_target(crawl)
-            for stored in command["visits"]:
+            for stored in command.visits:
                 self.crawls.offer(crawl, replace(Visit.load(stored), target=first_target.key, crawl=key))
             self.crawls.wake(crawl, owed=True)
         return is_news
@@ -339,11 +347,24 @@ class DomainTargets:
             self.trusted_hosts = frozenset(target.spec.url.host for target in targets if target.trusted)
 
 
-def _is_only_an_edit(add: Command, target: Target) -> bool:
+def _settings_after(command: TargetCommand, target: Target) -> Given:
+    match command:
+        case AddTags():
+            return edited(target.stated, {"tags": merge_tags([*target.settings.tags, *command.tags])})
+        case RemoveTags():
+            return edited(target.stated, {"tags": without_tags(target.settings.tags, command.tags)})
+        case Edit():
+            return edited(target.stated, command.given, command.clear)
+        case Add():
+            return edited(target.stated, command.given)
+    return target.stated
+
+
+def _is_only_an_edit(add: Add, target: Target) -> bool:
     """An add revisits its target, unless it came just to change settings that have no effect."""
-    if target.paused or add.get("revisit") or not add["role"] == target.role == "own":
+    if target.paused or add.revisit or not add.role == target.role == "own":
         return False
-    if add["given"].get("on_finish"):  # its sender waits for a crawl to end
+    if add.given.get("on_finish"):  # its sender waits for a crawl to end
         return False
-    given = edited(target.given, add["given"])
+    given = edited(target.given, add.given)
     return bool(differences(target.given, given)) and effect_of(target.given, given) == "none"

@@ -107,7 +107,7 @@ def prepare_templates(app: AppContext, additions: Additions) -> None:
             app.templates.named(name)
 
 
-def submit(
+def send_additions(
     app: AppContext,
     additions: Additions,
     on_progress: Callable[[int], None],
@@ -179,7 +179,7 @@ def add(
     with open_app(account) as app:
         prepare_templates(app, additions)
         with adding(len(additions.targets)) as advance:
-            submit(app, additions, advance)
+            send_additions(app, additions, advance)
         app.report_usage(now=True)
         domains = {target.url.domain for target in additions.targets}
         out(f"Added {counted(len(additions.targets), 'target')} on {counted(len(domains), 'domain')}.")

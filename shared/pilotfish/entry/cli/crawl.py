@@ -8,7 +8,13 @@ from typing import Any
 import click
 
 from pilotfish.context import AppContext
-from pilotfish.entry.cli.add import Additions, addition_options, prepare_templates, read_additions, submit
+from pilotfish.entry.cli.add import (
+    Additions,
+    addition_options,
+    prepare_templates,
+    read_additions,
+    send_additions,
+)
 from pilotfish.entry.cli.crawl_progress import CrawlProgress, any_fetched, print_summary
 from pilotfish.entry.cli.files import read_proxies
 from pilotfish.entry.cli.local_instances import OtherInstances
@@ -99,7 +105,7 @@ def _add(app: AppContext, additions: Additions, resume: bool, stop: Stop) -> boo
                 raise _AddingStopped
 
         try:
-            submit(app, additions, on_progress, resume=resume, revisit=not resume)
+            send_additions(app, additions, on_progress, resume=resume, revisit=not resume)
         except _AddingStopped:
             return False
     return True

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from pilotfish.entry.cli.add import Additions, submit
+from pilotfish.entry.cli.add import Additions, send_additions
 from pilotfish.entry.cli.files import settle_problems, skip_invalid_option
 from pilotfish.entry.cli.options import given_settings, target_options
 from pilotfish.entry.cli.progress import adding
@@ -44,7 +44,7 @@ def import_(
     settle_problems(plan.problems, len(plan.targets), skip_invalid)
     if plan.targets and not dry_run:
         with open_app(account) as app, adding(len(plan.targets)) as advance:
-            submit(app, Additions(plan.requests(), None), advance, resume=False)
+            send_additions(app, Additions(plan.requests(), None), advance, resume=False)
             if not app.registry.control().alive(time.time()):
                 say("No instance is alive, so the work waits. Start one with `pilotfish serve`.")
     if as_json:

@@ -1,16 +1,117 @@
-"""The commands in a domain's inbox. Each can be applied twice without harm."""
+"""The commands in a domain's inbox. Each can be applied twice without harm.
+
+They are stored under these tags and field names, so add to them and change none.
+"""
 
 import hashlib
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, get_args
 
-from pilotfish.model.validate import TargetRequest
-from pilotfish.storage.records.inbox import Command
+import msgspec
+
+from pilotfish.model.schedules import has_schedule
+from pilotfish.model.validate import Given, TargetRequest
 from pilotfish.storage.records.targets import Target
 from pilotfish.storage.records.visit import Visit
 
-Verb = Literal["pause", "resume", "remove"]
 _OWN = ("headers", "method", "body", "login")
+
+
+class _Command(msgspec.Struct, tag_field="do", frozen=True):
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"  # settings hold secrets
+
+
+class TargetCommand(_Command, frozen=True):
+    """A command for one target, which remembers `request` to spot a redelivery."""
+
+    key: str
+    request: str
+    at: float
+
+
+class Add(TargetCommand, tag="add", frozen=True):
+    url: str
+    original: str
+    given: Given
+    role: Literal["own", "page", "moved"]
+    trusted: bool = False
+    resume: bool = False  # do not revisit a finished target, unless its new settings call for it
+    revisit: bool = False  # revisit it even if only settings with no effect have changed
+    via: list[str] = msgspec.field(default_factory=list)
+    father: str = ""
+
+    @property
+    def is_watch(self) -> bool:
+        return has_schedule(self.given)
+
+
+class Edit(TargetCommand, tag="edit", frozen=True):
+    """Unlike an add, it brings no target back, resumes none, and fetches only if the change calls for it."""
+
+    given: Given
+    clear: Sequence[str] = ()
+
+
+class AddTags(TargetCommand, tag="add_tags", frozen=True):
+    tags: Sequence[str]
+
+
+class RemoveTags(TargetCommand, tag="remove_tags", frozen=True):
+    tags: Sequence[str]
+
+
+class Check(TargetCommand, tag="check", frozen=True):
+    """Checks a watch now, or revisits a crawl."""
+
+
+class Manage(_Command, frozen=True):
+    """Without a key, it covers every target of the domain."""
+
+    key: str | None
+
+
+class Pause(Manage, tag="pause", frozen=True):
+    pass
+
+
+class Resume(Manage, tag="resume", frozen=True):
+    pass
+
+
+class Remove(Manage, tag="remove", frozen=True):
+    pass
+
+
+class Retry(_Command, tag="retry", frozen=True):
+    """Fetches failed pages again: a target's, one page, or without a key the whole domain's."""
+
+    key: str | None
+
+
+class Links(_Command, tag="links", frozen=True):
+    """Links that another domain's crawl has found, and the scope in which to follow them."""
+
+    scope: dict[str, Any] = msgspec.field(name="charter")
+    generation: str = msgspec.field(name="family", default="")
+    visits: Sequence[dict[str, Any]] = ()
+
+
+Command = Add | Edit | AddTags | RemoveTags | Check | Pause | Resume | Remove | Retry | Links
+Verb = Literal["pause", "resume", "remove"]
+
+BY_VERB: Mapping[Verb, type[Pause | Resume | Remove]] = {"pause": Pause, "resume": Resume, "remove": Remove}
+_BY_TAG: Mapping[str, type[Command]] = {kind.__struct_config__.tag: kind for kind in get_args(Command)}
+
+
+def dump(command: Command) -> dict[str, Any]:
+    stored: dict[str, Any] = msgspec.to_builtins(command)
+    return stored
+
+
+def load(stored: Iterable[Mapping[str, Any]]) -> list[Command]:
+    """Commands that only a later version knows are left out."""
+    return [msgspec.convert(each, kind) for each in stored if (kind := _BY_TAG.get(each["do"]))]
 
 
 def add(
@@ -21,67 +122,36 @@ def add(
     trusted: bool = False,
     resume: bool = False,
     revisit: bool = False,
-) -> Command:
-    """With `resume`, a target that has finished and whose settings stay the same is not revisited."""
-    return {
-        "do": "add",
-        "key": target.url.key,
-        "url": target.url.address,
-        "original": target.original,
-        "given": target.given,
-        "role": "page" if target.page_only else "own",
-        "request": request,
-        "at": at,
-        "trusted": trusted,
-        "resume": resume,
-        "revisit": revisit,
-    }
+) -> Add:
+    return Add(
+        target.url.key,
+        request,
+        at,
+        url=target.url.address,
+        original=target.original,
+        given=target.given,
+        role="page" if target.page_only else "own",
+        trusted=trusted,
+        resume=resume,
+        revisit=revisit,
+    )
 
 
-def adds_a_watch(command: Command) -> bool:
-    return command["do"] == "add" and any(map(command["given"].get, ("every", "cron")))
-
-
-def move(target: Target, visit: Visit, at: float) -> Command:
+def move(target: Target, visit: Visit, at: float) -> Add:
     """Adds a target where another domain's target redirects to. `visit` is the redirect's next hop."""
-    keep = (
-        ("login", "method", "body") if visit.url.fingerprint else ("login",)
-    )  # a password goes only to its form
-    return {
-        "do": "add",
-        "key": hashlib.sha256(f"{target.key} {visit.url.key}".encode()).hexdigest()[:32],
-        "url": visit.url.address,
-        "original": visit.url.href,
-        "given": for_another_domain(target.given, keep) | {"depth": target.settings.depth},
-        "role": "moved",
-        "request": target.requests[-1],
-        "at": at,
-        "via": list(visit.via),
-        "father": visit.father,
-    }
-
-
-def edit(key: str, values: dict[str, Any], clear: Sequence[str], request: str, at: float) -> Command:
-    """Unlike an add, it brings no target back, resumes none, and fetches only if the change calls for it."""
-    return {"do": "edit", "key": key, "given": values, "clear": list(clear), "request": request, "at": at}
-
-
-def check(key: str, request: str, at: float) -> Command:
-    return {"do": "check", "key": key, "request": request, "at": at}
-
-
-def manage(verb: Verb, key: str | None) -> Command:
-    """Without a key, it covers every target of the domain."""
-    return {"do": verb, "key": key}
-
-
-def retry(key: str | None) -> Command:
-    """Fetches failed pages again: a target's, one page, or without a key the whole domain's."""
-    return {"do": "retry", "key": key}
-
-
-def links(scope: dict[str, Any], generation: str, visits: Sequence[dict[str, Any]]) -> Command:
-    return {"do": "links", "charter": scope, "family": generation, "visits": list(visits)}
+    # A password goes only to its form.
+    keep = ("login", "method", "body") if visit.url.fingerprint else ("login",)
+    return Add(
+        hashlib.sha256(f"{target.key} {visit.url.key}".encode()).hexdigest()[:32],
+        target.requests[-1],
+        at,
+        url=visit.url.address,
+        original=visit.url.href,
+        given=for_another_domain(target.given, keep) | {"depth": target.settings.depth},
+        role="moved",
+        via=list(visit.via),
+        father=visit.father,
+    )
 
 
 def for_another_domain(given: dict[str, Any], keep: Sequence[str] = ()) -> dict[str, Any]:

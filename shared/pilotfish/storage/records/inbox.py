@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from pilotfish.storage.errors import Conflict, StorageError
+from pilotfish.storage.records.commands import Command, dump
 from pilotfish.storage.records.crawl_messages import messages_for, send_messages
 from pilotfish.storage.records.registry import (
     ASSIGNMENT_KEY,
@@ -22,8 +22,6 @@ from pilotfish.storage.records.registry import (
 from pilotfish.storage.records.store import Store
 from pilotfish.storage.tables import Write, ordered_key
 from pilotfish.storage.values import MAX_OPERATIONS, pack
-
-Command = dict[str, Any]
 
 INBOX_PREFIX = "~inbox-"
 _COMMANDS_PER_ROW = 1000
@@ -80,7 +78,8 @@ class Inboxes:
     def _fill_inbox(self, domain: Domain, commands: Sequence[Command]) -> int:
         rows = self._store.domain(domain.name, domain.place).rows
         rows.write_all(
-            Write("put", ordered_key(INBOX_PREFIX), pack("Commands", part)) for part in _parts(commands)
+            Write("put", ordered_key(INBOX_PREFIX), pack("Commands", part))
+            for part in _parts([*map(dump, commands)])
         )
         return len(commands)
 
@@ -108,7 +107,7 @@ def _next_owner(alive: Sequence[str], counts: dict[str, int]) -> str:
     return owner
 
 
-def _parts(commands: Sequence[Command]) -> Iterator[Sequence[Command]]:
+def _parts(commands: Sequence[object]) -> Iterator[Sequence[object]]:
     if len(commands) > 1 and (
         len(commands) > _COMMANDS_PER_ROW or len(json.dumps(commands)) > _CHARACTERS_PER_ROW
     ):

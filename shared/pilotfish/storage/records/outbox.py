@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from pilotfish.storage.records.alerts import ALERT, HOLD, NO_HOLD, Alert, Hold
+from pilotfish.storage.records.commands import Command, dump
 from pilotfish.storage.records.finishes import FINISH, Finish
-from pilotfish.storage.records.inbox import Command
 from pilotfish.storage.records.packed import items_in, packed_parts, snapshot, with_prefix
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.tables import Row, Write, ordered_key
@@ -44,7 +44,7 @@ class Outbox:
         self.urgent = True
 
     def command(self, domain: str, command: Command) -> None:
-        self._new.append({"domain": domain, "command": command})
+        self._new.append({"domain": domain, "command": dump(command)})
 
     def link(self, scope: dict[str, Any], visit: Visit) -> None:
         item = self._open_links.get((scope["family"], visit.url.domain))
