@@ -91,7 +91,10 @@ def test_a_listing_is_a_list_and_its_masks_keep_the_secrets(idle_rig, tmp_path):
     before, listing = settings(), list(list_targets(rig.app))
     assert "s3cret" not in json.dumps(listing)
     assert sync(rig, listing, prune=True)["unchanged"] == 4
-    assert add_targets(rig.app, read(listing)) == [] and settings() == before
+    assert (
+        add_targets(rig.app, read(listing)) == {"added": [], "changed": [], "unchanged": 4, "warnings": []}
+        and settings() == before
+    )
 
     listing[0]["notify"].pop(0)
     listing[3]["headers"] = {"X-New": "***"}
@@ -113,7 +116,7 @@ def test_a_listing_is_a_list_and_its_masks_keep_the_secrets(idle_rig, tmp_path):
         edit(rig, "c.test", login=login | {"url": "https://e.test/in", "fields": {"password": "***"}})
     with pytest.raises(InputError, match="another target"):
         edit(rig, "b.test", body="other")
-    assert add_targets(rig.app, read(["c.test"])) == ["resumed 1 paused target: https://c.test/"]
+    assert add_targets(rig.app, read(["c.test"]))["warnings"] == ["resumed 1 paused target: https://c.test/"]
 
 
 def test_tags_choose_and_bound_a_prune(idle_rig):

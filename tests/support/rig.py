@@ -74,7 +74,7 @@ class Rig(ExitStack):
 
     def add(self, *urls, trusted=False, **settings):
         targets = [validate_target({"url": url, "delay": 0, **settings}, allow_files=True) for url in urls]
-        return add_targets(self.app, targets, trusted=trusted)
+        return add_targets(self.app, targets, trusted=trusted)["warnings"]
 
     def add_proxies(self, *lines):
         self.app.proxies.add(read_proxy_list("\n".join(lines).encode(), "proxies.txt").proxies)

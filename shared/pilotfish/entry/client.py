@@ -28,6 +28,7 @@ from pilotfish.operations.outputs import output_blobs, output_rows
 from pilotfish.operations.pages import stored_page
 from pilotfish.operations.retry import retry
 from pilotfish.operations.scrape import scrape_rules, scrape_url
+from pilotfish.operations.setting_changes import describe_change
 from pilotfish.operations.status import fleet_status
 from pilotfish.operations.sync import Synced, sync_list
 from pilotfish.operations.targets import add_targets, list_targets, manage
@@ -106,9 +107,11 @@ class Client:
         self._app = app
 
     def add(self, *urls: str, **settings: Unpack[TargetOptions]) -> list[str]:
-        """Adds all of the URLs or, if any is bad, none. Returns warnings about their schedule."""
+        """Adds all of the URLs or, if any is bad, none. Warns of changed targets and tight schedules."""
         given = validate_settings(_plain(settings))
-        return add_targets(self._app, [validate_target(url, defaults=given) for url in urls])
+        done = add_targets(self._app, [validate_target(url, defaults=given) for url in urls])
+        changes = [f"changed {change['url']}: {describe_change(change)}" for change in done["changed"]]
+        return changes + done["warnings"]
 
     def sync(
         self,

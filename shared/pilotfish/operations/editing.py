@@ -10,9 +10,10 @@ from pilotfish.model.labels import read_tags, without_tags
 from pilotfish.model.masks import split_masked, unmasked
 from pilotfish.model.names import setting_name, unknown_name
 from pilotfish.model.problems import gathered
-from pilotfish.model.settings import SETTINGS, TargetSettings
-from pilotfish.model.validate import Given, TargetRequest, consistent, differences, edited, validate_settings
+from pilotfish.model.settings import SETTINGS
+from pilotfish.model.validate import Given, TargetRequest, consistent, edited, validate_settings
 from pilotfish.operations.choice import choose
+from pilotfish.operations.setting_changes import Change, change_of
 from pilotfish.operations.submit import submit
 from pilotfish.operations.targets import check_templates, schedule_warnings
 from pilotfish.runtime.errors import InputError
@@ -22,11 +23,6 @@ from pilotfish.storage.records.targets import Target
 from pilotfish.storage.tables import new_token
 
 IDENTITY = ("method", "body")  # with the URL, these say which target it is
-
-
-class Change(TypedDict):
-    url: str
-    settings: dict[str, list[Any]]  # the old and the new value of each, with secrets masked
 
 
 class Edited(TypedDict):
@@ -118,12 +114,6 @@ def edit_targets(
     submit(app, by_domain)
     count = sum(len(each.targets) for each in chosen)
     return {"targets": count, "changed": changes, "warnings": warnings + schedule_warnings(app, results)}
-
-
-def change_of(target: Target, given: Given) -> Change:
-    names = differences(target.stated, given)
-    old, new = (target.settings.public(), TargetSettings.from_given(given).public()) if names else ({}, {})
-    return {"url": target.url, "settings": {name: [old[name], new[name]] for name in names}}
 
 
 def check_targets(app: AppContext, whats: Sequence[str], tags: Sequence[str] = ()) -> Checked:

@@ -11,7 +11,8 @@ from pilotfish.model.labels import has_tag
 from pilotfish.model.messages import MAX_PROBLEMS
 from pilotfish.model.validate import TargetRequest, with_defaults
 from pilotfish.operations.choice import open_domains
-from pilotfish.operations.editing import IDENTITY, Change, change_of
+from pilotfish.operations.editing import IDENTITY
+from pilotfish.operations.setting_changes import Change, change_of
 from pilotfish.operations.submit import submit
 from pilotfish.operations.targets import check_templates, schedule_warnings, with_secrets
 from pilotfish.runtime.errors import InputError

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict
 
 from pilotfish.context import AppContext
 from pilotfish.model.conditions import check_conditions
@@ -13,9 +13,10 @@ from pilotfish.model.masks import unmasked
 from pilotfish.model.problems import gathered
 from pilotfish.model.schedules import has_schedule
 from pilotfish.model.settings import TargetSettings
-from pilotfish.model.validate import TargetRequest, with_defaults
+from pilotfish.model.validate import TargetRequest, edited, with_defaults
 from pilotfish.operations.choice import Chosen, choose, open_domains
 from pilotfish.operations.domain_view import DomainView
+from pilotfish.operations.setting_changes import Change, change_of
 from pilotfish.operations.submit import submit
 from pilotfish.runtime.errors import InputError
 from pilotfish.runtime.words import counted
@@ -31,6 +32,13 @@ _ITEMS_IN_A_CRAWL = (
 )
 
 
+class Added(TypedDict):
+    added: list[str]
+    changed: list[Change]
+    unchanged: int
+    warnings: list[str]
+
+
 def add_targets(
     app: AppContext,
     targets: Sequence[TargetRequest],
@@ -39,49 +47,68 @@ def add_targets(
     trusted: bool = False,
     resume: bool = False,
     revisit: bool = False,
-    with_warnings: bool = True,
+    is_message: bool = False,
     on_progress: Callable[[int], None] = lambda count: None,
-) -> list[str]:
-    """Returns warnings, as of resumed targets or a schedule that cannot be met.
+) -> Added:
+    """Adds the targets, or changes the given settings of those that exist.
 
     Repeating a `request` id changes nothing. `trusted` is for hosts named on the command line.
     With `resume`, finished targets are not revisited. With `revisit` they are, whatever has changed.
+    Queue messages come in great numbers, so their schedules are not checked and their bare URLs not reported.
     """
-    stored = _stored(app, targets, with_paused=with_warnings)
+    stored = _stored(app, targets, is_message=is_message)
     targets = with_secrets(targets, stored)
     warnings = check_templates(app, targets, trusted=trusted)
+    done = Added(added=[], changed=[], unchanged=0, warnings=warnings)
     request, now = request or new_token(), time.time()
     by_domain: defaultdict[str, list[Command]] = defaultdict(list)
     for number, target in enumerate(targets):
-        command = commands.add(
+        add = commands.add(
             target, f"{request}-{number}", now, trusted=trusted, resume=resume, revisit=revisit
         )
-        by_domain[target.url.domain].append(command)
-    resumed = []
-    for number, target in enumerate(targets):
-        old = stored.get(target.url.key)
+        by_domain[target.url.domain].append(add)
+        if not (is_message and target.page_only):
+            _count(done, target, stored.get(add.key), add.request)
+    for target in targets:
         if target.paused:
             by_domain[target.url.domain].append(commands.Pause(target.url.key))
-        elif (
-            old
-            and old.paused
-            and f"{request}-{number}" not in old.requests
-            and not (target.page_only and old.role != "page")
-        ):
-            resumed.append(old.url)
     submit(app, by_domain, on_progress)
-    if resumed:
+    if resumed := [
+        each["url"] for each in done["changed"] if each["settings"].get("paused") == [True, False]
+    ]:
         more = f" and {len(resumed) - 3:,} more" if resumed[3:] else ""
         warnings.append(f"resumed {counted(len(resumed), 'paused target')}: {', '.join(resumed[:3])}{more}")
-    return warnings + schedule_warnings(app, targets) if with_warnings else warnings
+    warnings += [] if is_message else schedule_warnings(app, targets)
+    return done
 
 
-def _stored(app: AppContext, targets: Sequence[TargetRequest], *, with_paused: bool) -> dict[str, Target]:
-    """Those of the domains where a secret or a body is to be kept, or where a target may be paused."""
-    masked = {target.url.domain for target in targets if target.masked or fingerprint_in(target.original)}
-    known = app.registry.some({target.url.domain for target in targets} if with_paused else masked).values()
-    domains = [each for each in known if each.name in masked or each.working or each.summary.get("paused")]
-    return {target.key: target for view in open_domains(app, domains) for target in view.targets()}
+def _count(done: Added, target: TargetRequest, old: Target | None, request: str) -> None:
+    if old is None:
+        done["added"].append(target.url.address)
+        return
+    if request in old.requests or (target.page_only and old.role != "page"):
+        done["unchanged"] += 1
+        return
+    change = change_of(old, old.stated if target.page_only else edited(old.given, target.given))
+    if old.paused != bool(target.paused):
+        change["settings"]["paused"] = [old.paused, not old.paused]
+    if change["settings"]:
+        done["changed"].append(change)
+    else:
+        done["unchanged"] += 1
+
+
+def _stored(
+    app: AppContext, targets: Sequence[TargetRequest], *, is_message: bool = False
+) -> dict[str, Target]:
+    """The targets that their domains have now, by key."""
+    names = {
+        target.url.domain
+        for target in targets
+        if not (is_message and target.page_only) or fingerprint_in(target.original)
+    }
+    views = open_domains(app, app.registry.some(names).values())
+    return {target.key: target for view in views for target in view.targets()}
 
 
 def with_secrets(targets: Sequence[TargetRequest], stored: Mapping[str, Target]) -> list[TargetRequest]:

@@ -14,7 +14,14 @@ def paused(host):
 
 def test_added_targets_are_listed_as_the_command_line_lists_them(host):
     answer = host.add([{"url": "www.a.test/x", "every": "5m"}, {"url": "https://b.test/", "depth": 2}])
-    assert answer == {"accepted": 2, "domains": ["a.test", "b.test"], "warnings": []}
+    assert answer == {
+        "accepted": 2,
+        "domains": ["a.test", "b.test"],
+        "added": ["https://www.a.test/x", "https://b.test/"],
+        "changed": [],
+        "unchanged": 0,
+        "warnings": [],
+    }
     listed = host.get("targets")["targets"]
     assert [(each["url"], each["every"], each["depth"]) for each in listed] == [
         ("https://www.a.test/x", 300, 0),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,8 @@ from pilotfish.runtime.errors import InputError, PilotfishError
 
 if TYPE_CHECKING:
     from pilotfish.context import AppContext
+    from pilotfish.operations.setting_changes import Change
+    from pilotfish.operations.targets import Added
 
 
 _SITE = re.compile(r"(https?://[^/]+|[^/]+\.(?!(xml|txt|gz)$)[^/.]+)/?", re.IGNORECASE)
@@ -114,14 +116,31 @@ def send_additions(
     *,
     resume: bool = False,
     revisit: bool = False,
-) -> None:
+) -> Added:
     from pilotfish.operations.targets import add_targets
 
-    late = add_targets(
+    done = add_targets(
         app, additions.targets, trusted=True, resume=resume, revisit=revisit, on_progress=on_progress
     )
-    for warning in (*late, *refused_alerts(app, additions.targets)):
+    for warning in (*done["warnings"], *refused_alerts(app, additions.targets)):
         warn(warning)
+    return done
+
+
+def print_changes(changes: Iterable[Change]) -> None:
+    from pilotfish.operations.setting_changes import describe_change
+
+    for change in changes:
+        out(f"~ {change['url']}  {describe_change(change)}", colour="yellow")
+
+
+def print_added(done: Added, targets: Sequence[TargetRequest]) -> None:
+    print_changes(done["changed"])
+    added = counted(len(done["added"]), "target")
+    if done["changed"] or done["unchanged"]:
+        out(f"Added {added} and changed {len(done['changed']):,}; {done['unchanged']:,} unchanged.")
+    else:
+        out(f"Added {added} on {counted(len({target.url.domain for target in targets}), 'domain')}.")
 
 
 def refused_alerts(app: AppContext, targets: Sequence[TargetRequest]) -> Iterator[str]:
@@ -179,9 +198,8 @@ def add(
     with open_app(account) as app:
         prepare_templates(app, additions)
         with adding(len(additions.targets)) as advance:
-            send_additions(app, additions, advance)
+            done = send_additions(app, additions, advance)
         app.report_usage(now=True)
-        domains = {target.url.domain for target in additions.targets}
-        out(f"Added {counted(len(additions.targets), 'target')} on {counted(len(domains), 'domain')}.")
+        print_added(done, additions.targets)
         if not app.registry.control().alive(time.time()):
             say("No instance is alive, so the work waits. Start one with `pilotfish serve`.")

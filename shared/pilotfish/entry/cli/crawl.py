@@ -12,6 +12,7 @@ from pilotfish.entry.cli.add import (
     Additions,
     addition_options,
     prepare_templates,
+    print_added,
     read_additions,
     send_additions,
 )
@@ -105,9 +106,11 @@ def _add(app: AppContext, additions: Additions, resume: bool, stop: Stop) -> boo
                 raise _AddingStopped
 
         try:
-            send_additions(app, additions, on_progress, resume=resume, revisit=not resume)
+            done = send_additions(app, additions, on_progress, resume=resume, revisit=not resume)
         except _AddingStopped:
             return False
+    if done["changed"]:
+        print_added(done, additions.targets)
     return True
 
 

@@ -2,14 +2,19 @@
 
 import json
 import time
-from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
 import click
 
 from pilotfish.context import AppContext
-from pilotfish.entry.cli.add import Additions, prepare_templates, read_additions, refused_alerts
+from pilotfish.entry.cli.add import (
+    Additions,
+    prepare_templates,
+    print_changes,
+    read_additions,
+    refused_alerts,
+)
 from pilotfish.entry.cli.crawl import run_crawl, run_options
 from pilotfish.entry.cli.files import template_file
 from pilotfish.entry.cli.local_instances import OtherInstances
@@ -21,12 +26,11 @@ from pilotfish.entry.cli.terminal import counted, json_option, out, out_json, sa
 from pilotfish.fleet.crawl_ends import in_words
 from pilotfish.model.given_url import read_url
 from pilotfish.model.labels import wanted_tags
-from pilotfish.model.settings import SETTINGS
 from pilotfish.model.validate import TargetRequest
 from pilotfish.model.values import seconds
 from pilotfish.operations import retry as service
 from pilotfish.operations import waiting
-from pilotfish.operations.editing import Change, check_targets, edit_targets, read_edit
+from pilotfish.operations.editing import check_targets, edit_targets, read_edit
 from pilotfish.operations.sync import Synced, sync_targets
 from pilotfish.runtime.errors import InputError, PilotfishError
 
@@ -65,7 +69,7 @@ def edit(
     with open_app(account) as app:
         prepare_templates(app, Additions([], template))
         done = edit_targets(app, which, tags, change, trusted=True)
-        _print_changes(done["changed"])
+        print_changes(done["changed"])
         out(f"Changed {len(done['changed']):,} of {counted(done['targets'], 'target')}.")
         changed = [TargetRequest(read_url(each["url"]).url, "", values) for each in done["changed"]]
         for warning in (*done["warnings"], *refused_alerts(app, changed)):
@@ -122,7 +126,7 @@ def sync(
 def _print_sync(done: Synced, dry_run: bool) -> None:
     for url in done["added"]:
         out(f"+ {url}", colour="green")
-    _print_changes(done["changed"])
+    print_changes(done["changed"])
     for url in done["removed"]:
         out(f"- {url}", colour="red")
     words = (
@@ -134,21 +138,6 @@ def _print_sync(done: Synced, dry_run: bool) -> None:
     out(f"{counts}; {done['unchanged']:,} unchanged.")
     if done["unlisted"]:
         out(f"Kept {counted(len(done['unlisted']), 'target')} that the list lacks; --prune removes those.")
-
-
-def _print_changes(changes: Iterable[Change]) -> None:
-    for change in changes:
-        parts = (
-            f"{name}: another secret" if old == new else f"{name}: {_shown(name, old)} -> {_shown(name, new)}"
-            for name, (old, new) in change["settings"].items()
-        )
-        out(f"~ {change['url']}  {'; '.join(parts)}", colour="yellow")
-
-
-def _shown(name: str, value: object) -> str:
-    if value is None:
-        return (*SETTINGS[name].none, "none")[0]
-    return json.dumps(value, ensure_ascii=False).removesuffix(".0")
 
 
 def _say_if_it_waits(app: AppContext) -> None:

@@ -122,9 +122,11 @@ function targetForm(schema, { templates }, target) {
     }
     const [chosen] = file.files;
     const list = chosen ? { name: chosen.name, base64: await base64Of(chosen) } : { name: "URLs", text: urls.value };
-    const { accepted, warnings, domains } = await addList({ ...list, settings: set });
+    const { added, changed, unchanged, warnings, domains } = await addList({ ...list, settings: set });
     const next = hasSchedule() ? href("watches") : domains.length > 1 ? href("fleet") : href("domain", domains[0]);
-    return [`Added ${counted(accepted, "target")}.`, warnings, next];
+    const known = changed.length + unchanged ? ` and changed ${changed.length}; ${unchanged} unchanged` : "";
+    const changes = changed.slice(0, 3).map(({ url, settings }) => `Changed ${url}: ${Object.keys(settings).join(", ")}`);
+    return [`Added ${counted(added.length, "target")}${known}.`, [...changes, ...warnings], next];
   }
 
   async function onsubmit(event) {

@@ -24,6 +24,7 @@ from pilotfish.storage.errors import StorageError
 from pilotfish.storage.records.crawl_messages import ALERTS_QUEUE, TARGETS_QUEUE, CrawlMessage, crawl_queue
 
 _CRAWL_QUEUE = crawl_queue("%PILOTFISH_INSTANCE%")
+_MOST_CHANGES_LOGGED = 20
 
 
 def crawl_message_in(app: AppContext, message: func.QueueMessage) -> CrawlMessage | None:
@@ -36,12 +37,27 @@ def crawl_message_in(app: AppContext, message: func.QueueMessage) -> CrawlMessag
 
 def take_in(app: AppContext, message: func.QueueMessage) -> None:
     from pilotfish.model.messages import parse_message
+    from pilotfish.operations.setting_changes import describe_change
     from pilotfish.operations.targets import add_targets
 
     try:
-        add_targets(app, parse_message(message.get_body()), request=message.id, with_warnings=False)
+        targets = parse_message(message.get_body())
+        done = add_targets(app, targets, request=message.id, is_message=True)
     except InputError as error:
         _reject(app, TARGETS_QUEUE, message, "; ".join(error.problems))
+        return
+    logs.log(
+        "message_accepted",
+        id=message.id,
+        added=len(done["added"]),
+        changed=len(done["changed"]),
+        unchanged=done["unchanged"],
+        bare_urls=sum(target.page_only for target in targets),
+        changes=[  # a query may hold a key
+            f"{change['url'].partition('?')[0]}: {describe_change(change)}"
+            for change in done["changed"][:_MOST_CHANGES_LOGGED]
+        ],
+    )
 
 
 def empty_channel(app: AppContext, turns: Turns, message: func.QueueMessage) -> None:

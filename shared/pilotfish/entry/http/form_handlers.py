@@ -60,11 +60,12 @@ class FormHandlers:
             raise InputError(*problems)
         targets = [with_defaults(target, settings) for target in listed.targets]
         try:
-            warnings = add_targets(self._app, targets)
+            done = add_targets(self._app, targets)
         except NotFoundError as error:  # a template: the route itself was found
             raise InputError(*error.problems) from None
         domains = list(dict.fromkeys(target.url.domain for target in targets))
-        return {"accepted": len(targets), "domains": domains, "warnings": [*listed.warnings, *warnings]}
+        done["warnings"][:0] = listed.warnings
+        return {"accepted": len(targets), "domains": domains, **done}
 
     def preview(self, request: func.HttpRequest) -> Answer:
         body = read_members(request, target=dict, clear=list, find=str, template_source=str)

@@ -49,11 +49,11 @@ class Handlers(FormHandlers, ImportHandlers, TargetHandlers):
         # With the body in the id, a key that is used again for other targets cannot swallow them.
         request_id = hashlib.sha256(ascii(key).encode() + body).hexdigest()[:24] if key else None
         try:
-            warnings = add_targets(self._app, targets, request=request_id)
+            done = add_targets(self._app, targets, request=request_id)
         except NotFoundError as error:  # a template: the route itself was found
             raise InputError(*error.problems) from None
         domains = list(dict.fromkeys(target.url.domain for target in targets))
-        return {"accepted": len(targets), "domains": domains, "warnings": warnings}
+        return {"accepted": len(targets), "domains": domains, **done}
 
     def list_targets(self, domain: str, tag: str, search: str, sort: str, after: str, limit: int) -> Answer:
         only = domain and domain_of(domain)

@@ -90,6 +90,7 @@ _CHANGE = {
     "url": str,
     "settings": Annotated[dict[str, list[Any]], Field(description="The old and the new value of each.")],
 }
+_ADDED = {"added": [str], "changed": [_CHANGE], "unchanged": int}
 _WHICH = {"targets": [str], "tags": [str]}
 _FLEET = {
     "at": Epoch,
@@ -113,7 +114,7 @@ _SHAPES = {
         "left_out": [{"place": str, "name": str | None, "reason": str}],
         "notes": [str],
     },
-    "Added": {"accepted": int, "domains": [str], "warnings": [str]},
+    "Added": {"accepted": int, "domains": [str], **_ADDED, "warnings": [str]},
     "Targets": {"targets": [_TARGET], "next": Next},
     "Watches": {
         "watches": [{**_TARGET_HEALTH, "key": str, "name": str | None, "tags": [str], "unseen": bool}],

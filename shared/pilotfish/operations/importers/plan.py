@@ -40,7 +40,9 @@ class ImportPlan:
         if self.problems and not skip_invalid:
             raise InputError(*self.problems[:MAX_PROBLEMS])
         if app is not None:
-            self.notes += [warning.removesuffix(".") for warning in add_targets(app, self.requests())]
+            self.notes += [
+                warning.removesuffix(".") for warning in add_targets(app, self.requests())["warnings"]
+            ]
         return self.report()
 
     def report(self) -> dict[str, Any]:
