@@ -242,13 +242,14 @@ class Client:
         *,
         dry_run: bool = False,
         skip_invalid: bool = False,
+        update: bool = False,
         **defaults: Unpack[TargetOptions],
     ) -> dict[str, Any]:
-        """Adds the watches in a file of changedetection.io or urlwatch, and reports on each."""
+        """Adds the watches in a file of changedetection.io or urlwatch. Only `update` changes known ones."""
         from pilotfish.operations.importers.plan import plan_file
 
         plan = plan_file(path, validate_settings(_plain(defaults)))
-        return plan.carry_out(None if dry_run else self._app, skip_invalid=skip_invalid)
+        return plan.carry_out(self._app, skip_invalid=skip_invalid, update=update, dry_run=dry_run)
 
     def backup(self, path: str | os.PathLike[str]) -> dict[str, Any]:
         """Copies all that is stored to a private file. Returns its counts, and any `warnings`."""

@@ -56,7 +56,7 @@ def add_targets(
     With `resume`, finished targets are not revisited. With `revisit` they are, whatever has changed.
     Queue messages come in great numbers, so their schedules are not checked and their bare URLs not reported.
     """
-    stored = _stored(app, targets, is_message=is_message)
+    stored = stored_targets(app, targets, is_message=is_message)
     targets = with_secrets(targets, stored)
     warnings = check_templates(app, targets, trusted=trusted)
     done = Added(added=[], changed=[], unchanged=0, warnings=warnings)
@@ -82,7 +82,15 @@ def add_targets(
     return done
 
 
-def _count(done: Added, target: TargetRequest, old: Target | None, request: str) -> None:
+def preview_add(targets: Sequence[TargetRequest], stored: Mapping[str, Target]) -> Added:
+    """What adding them would report, less the warnings."""
+    done = Added(added=[], changed=[], unchanged=0, warnings=[])
+    for target in targets:
+        _count(done, target, stored.get(target.url.key))
+    return done
+
+
+def _count(done: Added, target: TargetRequest, old: Target | None, request: str = "") -> None:
     if old is None:
         done["added"].append(target.url.address)
         return
@@ -98,7 +106,7 @@ def _count(done: Added, target: TargetRequest, old: Target | None, request: str)
         done["unchanged"] += 1
 
 
-def _stored(
+def stored_targets(
     app: AppContext, targets: Sequence[TargetRequest], *, is_message: bool = False
 ) -> dict[str, Target]:
     """The targets that their domains have now, by key."""

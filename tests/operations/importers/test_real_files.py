@@ -102,5 +102,5 @@ def test_the_command_and_the_routes(storage, tmp_path):
         targets = list(list_targets(app))
         assert len(targets) == 22 and all("moved" in each["tags"] for each in targets)
         assert [each["url"] for each in targets if each["paused"]] == [f"{RECORDED_ORIGIN}/paused"]
-        assert "Imported 22 targets" in cli("import", ZIP).stdout
+        assert "Imported 22 targets" in cli("import", ZIP, "--update").stdout
         assert len(list(list_targets(app))) == 22

@@ -10,6 +10,7 @@ from pilotfish.operations.importers import changedetection_files
 from pilotfish.operations.importers.filters import json_path_of
 from pilotfish.operations.importers.plan import plan_import
 from pilotfish.runtime.errors import InputError
+from tests.storage.conftest import app_on
 
 URL = "https://shop.example/"
 OFFICE_HOURS = {"enabled": True, "timezone": "Europe/Berlin"} | {
@@ -147,7 +148,7 @@ def test_only_plain_jq_is_a_path():
     }
 
 
-def test_a_malformed_entry_is_a_problem_at_its_place():
+def test_a_malformed_entry_is_a_problem_at_its_place(storage):
     laughs = "a: &a [1, 1]\n" + "".join(
         f"{n}: &{n} [*{chr(ord(n) - 1)}, *{chr(ord(n) - 1)}]\n" for n in "bcdefghijklmnop"
     )
@@ -164,8 +165,9 @@ def test_a_malformed_entry_is_a_problem_at_its_place():
         f"file line {n}" for n in (3, 5, 7, 10, 12)
     ]
     with pytest.raises(InputError):
-        planned.carry_out(None, skip_invalid=False)
-    assert len(planned.carry_out(None, skip_invalid=True)["targets"]) == 1
+        planned.carry_out(app_on(storage), skip_invalid=False, update=False, dry_run=True)
+    report = planned.carry_out(app_on(storage), skip_invalid=True, update=False, dry_run=True)
+    assert len(report["targets"]) == 1
     broken = plan(zipped({"top/a/watch.json": json.dumps({"url": URL}), "top/b/watch.json": "{\n,"}))
     assert len(broken.targets) == 1 and broken.problems[0].startswith("file watch b: line 2: not valid JSON")
 

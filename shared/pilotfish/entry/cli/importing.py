@@ -9,12 +9,13 @@ from typing import Any
 
 import click
 
-from pilotfish.entry.cli.add import Additions, send_additions
+from pilotfish.entry.cli.add import Additions, print_changes, send_additions
 from pilotfish.entry.cli.files import settle_problems, skip_invalid_option
 from pilotfish.entry.cli.options import given_settings, target_options
 from pilotfish.entry.cli.progress import adding
 from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.terminal import counted, json_option, out, out_json, say
+from pilotfish.entry.host.storage import has_storage
 from pilotfish.operations.importers.plan import plan_file, plan_import
 from pilotfish.operations.importers.watch import MAX_TEXT_BYTES
 
@@ -24,17 +25,25 @@ _MOST_REPEATS = 10
 @click.command("import")
 @click.argument("file")
 @click.option("--dry-run", is_flag=True, help="Show what each watch would become, and add nothing.")
+@click.option("--update", is_flag=True, help="Also change the targets that exist, as `add` would.")
 @target_options("every", "notify", "tags")
 @skip_invalid_option
 @json_option
 @account_option
 def import_(
-    file: str, dry_run: bool, skip_invalid: bool, as_json: bool, account: str | None, **options: Any
+    file: str,
+    dry_run: bool,
+    update: bool,
+    skip_invalid: bool,
+    as_json: bool,
+    account: str | None,
+    **options: Any,
 ) -> None:
     """Add the watches of changedetection.io or urlwatch.
 
     FILE is changedetection.io's backup zip or url-watches.json, or urlwatch's urls.yaml. --every and
     --notify are for the watches that have none. Each setting that cannot be carried over is named.
+    A URL that is a target already is left alone, unless --update is given.
     """
     defaults = given_settings(options)
     if file == "-":
@@ -42,10 +51,15 @@ def import_(
     else:
         plan = plan_file(file, defaults)
     settle_problems(plan.problems, len(plan.targets), skip_invalid)
-    if plan.targets and not dry_run:
-        with open_app(account) as app, adding(len(plan.targets)) as advance:
-            send_additions(app, Additions(plan.requests(), None), advance, resume=False)
-            if not app.registry.control().alive(time.time()):
+    if plan.targets and dry_run and has_storage(account):
+        with open_app(account) as app:
+            plan.choose(app, update=update)
+    elif plan.targets and not dry_run:
+        with open_app(account) as app:
+            chosen = plan.choose(app, update=update)
+            with adding(len(chosen)) as advance:
+                plan.done = send_additions(app, Additions(chosen, None), advance)
+            if chosen and not app.registry.control().alive(time.time()):
                 say("No instance is alive, so the work waits. Start one with `pilotfish serve`.")
     if as_json:
         out_json(plan.report())
@@ -56,7 +70,8 @@ def import_(
 
 
 def _show(report: dict[str, Any], dry_run: bool) -> None:
-    targets, left_out = report["targets"], report["left_out"]
+    kept, left_out = set(report["kept"]), report["left_out"]
+    targets = [target for target in report["targets"] if target["url"] not in kept]
     counts = Counter(note for target in targets for note in target["notes"])
     common = {note: count for note, count in counts.items() if count > _MOST_REPEATS and not dry_run}
     for target in targets:
@@ -75,6 +90,12 @@ def _show(report: dict[str, Any], dry_run: bool) -> None:
         out(f"Left out {watch['place']}{name}: {watch['reason']}", colour="red")
     for note in report["notes"]:
         out(f"{note}.")
+    print_changes(report["changed"])
+    if report["changed"] or report["unchanged"]:
+        added, changed = len(report["added"]), len(report["changed"])
+        out(f"{added:,} new, {changed:,} changed, {report['unchanged']:,} unchanged.")
+    if kept:
+        out(f"Left {counted(len(kept), 'existing target')} alone; --update changes those.")
     paused, noted = (sum(bool(target[member]) for target in targets) for member in ("paused", "notes"))
     verb = "Would import" if dry_run else "Imported"
     out(

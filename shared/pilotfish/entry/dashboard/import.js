@@ -32,8 +32,9 @@ export function importView(_, redraw) {
   }
 
   const carryOut = reporting("import", async () => {
-    const { targets } = await upload("import");
-    toast(`Imported ${counted(targets.length, "target")}.`);
+    const { targets, kept } = await upload("import");
+    const left = kept.length ? ` Left ${counted(kept.length, "existing target")} alone.` : "";
+    toast(`Imported ${counted(targets.length - kept.length, "target")}.${left}`);
     location.hash = href("watches");
   });
 

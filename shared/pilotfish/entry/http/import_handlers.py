@@ -16,11 +16,19 @@ if TYPE_CHECKING:
 class ImportHandlers:
     _app: AppContext
 
-    def import_watches(self, request: func.HttpRequest, every: str, tag: str, invalid: str) -> Answer:
-        return _plan(request, every, tag).carry_out(self._app, skip_invalid=invalid == "skip")
+    def import_watches(
+        self, request: func.HttpRequest, every: str, tag: str, invalid: str, update: str
+    ) -> Answer:
+        return _plan(request, every, tag).carry_out(
+            self._app, skip_invalid=invalid == "skip", update=update == "true", dry_run=False
+        )
 
-    def preview_import(self, request: func.HttpRequest, every: str, tag: str, invalid: str) -> Answer:
-        return _plan(request, every, tag).carry_out(None, skip_invalid=invalid == "skip")
+    def preview_import(
+        self, request: func.HttpRequest, every: str, tag: str, invalid: str, update: str
+    ) -> Answer:
+        return _plan(request, every, tag).carry_out(
+            self._app, skip_invalid=invalid == "skip", update=update == "true", dry_run=True
+        )
 
 
 def _plan(request: func.HttpRequest, every: str, tag: str) -> "ImportPlan":

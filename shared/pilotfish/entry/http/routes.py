@@ -57,6 +57,7 @@ _IMPORT = (
     Parameter("every", "The interval of the watches that have none.", example="1h"),
     Parameter("tag", "Tags for all of them, with commas between."),
     Parameter("invalid", "What a malformed watch does.", default="refuse", choices=("refuse", "skip")),
+    Parameter("update", "Also change the targets that exist.", choices=("true", "false")),
 )
 _NAME_CURSOR = r"[!-.0-~]+"
 

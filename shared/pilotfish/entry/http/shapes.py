@@ -110,6 +110,8 @@ _FLEET = {
 _SHAPES = {
     "Imported": {
         "tool": str,
+        **_ADDED,
+        "kept": [str],
         "targets": [{"place": str, "url": str, "paused": bool, "settings": dict, "notes": [str]}],
         "left_out": [{"place": str, "name": str | None, "reason": str}],
         "notes": [str],

@@ -13,7 +13,7 @@ from pilotfish.model.settings import SETTINGS
 from pilotfish.model.validate import NO_DEFAULTS, TargetRequest, validate_settings, validate_target
 from pilotfish.operations.importers import changedetection, changedetection_files, filters
 from pilotfish.operations.importers.watch import MAX_TEXT_BYTES, ImportedFile, Watch
-from pilotfish.operations.targets import add_targets
+from pilotfish.operations.targets import Added, add_targets, preview_add, stored_targets
 from pilotfish.runtime.errors import InputError
 from pilotfish.runtime.words import counted
 
@@ -31,24 +31,48 @@ class ImportPlan:
     watches: list[Watch] = field(default_factory=list)  # each of the file's
     targets: dict[str, tuple[TargetRequest, Watch]] = field(default_factory=dict)  # by key
     problems: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)  # the URLs that were targets already, and are left alone
+    done: Added | None = None
 
     def requests(self) -> list[TargetRequest]:
         return [replace(target, paused=watch.paused or None) for target, watch in self.targets.values()]
 
-    def carry_out(self, app: AppContext | None, *, skip_invalid: bool) -> dict[str, Any]:
-        """Returns the report. Without a fleet, it is a dry run."""
+    def choose(self, app: AppContext, *, update: bool) -> list[TargetRequest]:
+        """Those to add, which without `update` are only the new ones. The report then says what that does."""
+        wanted = self.requests()
+        stored = stored_targets(app, wanted)
+        # A bare URL that a message once fetched has no settings to lose.
+        known = set() if update else {key for key, target in stored.items() if target.role == "own"}
+        self.kept = [target.url.address for target in wanted if target.url.key in known]
+        chosen = [target for target in wanted if target.url.key not in known]
+        self.done = preview_add(chosen, stored)
+        return chosen
+
+    def carry_out(
+        self, app: AppContext, *, skip_invalid: bool, update: bool, dry_run: bool
+    ) -> dict[str, Any]:
+        """Returns the report."""
         if self.problems and not skip_invalid:
             raise InputError(*self.problems[:MAX_PROBLEMS])
-        if app is not None:
-            self.notes += [
-                warning.removesuffix(".") for warning in add_targets(app, self.requests())["warnings"]
-            ]
+        chosen = self.choose(app, update=update)
+        if self.kept:
+            self.notes.insert(
+                0, f"Left {counted(len(self.kept), 'existing target')} alone; update changes those"
+            )
+        if not dry_run:
+            self.done = add_targets(app, chosen)
+            self.notes += [warning.removesuffix(".") for warning in self.done["warnings"]]
         return self.report()
 
     def report(self) -> dict[str, Any]:
         """With the secrets masked."""
+        done = self.done or preview_add(self.requests(), {})
         return {
             "tool": self.tool,
+            "added": done["added"],
+            "changed": done["changed"],
+            "unchanged": done["unchanged"],
+            "kept": self.kept,
             "targets": [
                 {
                     "place": printable(watch.place),
