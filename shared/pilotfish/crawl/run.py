@@ -21,12 +21,13 @@ from pilotfish.crawl.results import Results
 from pilotfish.crawl.visits import Report, Visits
 from pilotfish.runtime.errors import PilotfishError, describe_crash
 from pilotfish.runtime.local_faults import local_cause
-from pilotfish.runtime.logs import warn
-from pilotfish.storage.errors import Unavailable
+from pilotfish.runtime.logs import log, warn
+from pilotfish.storage.errors import Missing, StorageError, Unavailable
 from pilotfish.storage.fence import Evicted
 from pilotfish.storage.records.commands import Add, Links, TargetCommand
 from pilotfish.storage.records.inbox import INBOX_PREFIX
 from pilotfish.storage.records.lease import Held, Lease
+from pilotfish.storage.records.purges import Purges
 from pilotfish.storage.records.registry import NEVER, Domain
 from pilotfish.storage.records.targets import count
 from pilotfish.storage.tables import Row
@@ -82,6 +83,8 @@ class DomainRun:
         except Exception as error:
             if cause := local_cause(error):  # a crash would count against the domain
                 warn("run_interrupted", domain=self.domain.name, error=cause)
+            elif isinstance(error, Missing) and await self._resources.storage_threads(self._is_purged):
+                log("run_interrupted", domain=self.domain.name, error="the domain was purged")
             else:
                 crash = str(error) if isinstance(error, PilotfishError) else describe_crash(error)
                 warn("run_crashed", domain=self.domain.name, error=crash)
@@ -90,6 +93,13 @@ class DomainRun:
         return Ending(
             self.domain, self._inbox_token, self._turn, summary, progressed, next_run, held_until, crash
         )
+
+    def _is_purged(self) -> bool:
+        name = self.domain.name
+        try:
+            return name in Purges(self._app.store) or self._app.registry.domain(name) is None
+        except StorageError:
+            return False
 
     async def _claim(self) -> None:
         try:

@@ -14,43 +14,40 @@ from pilotfish.runtime.errors import NotFoundError
 from pilotfish.storage.errors import Unavailable
 from pilotfish.storage.records.alerts import TYPES
 from pilotfish.storage.records.event_log import END, START, payload_in
+from pilotfish.storage.records.purges import Purges
 from pilotfish.storage.records.registry import domain_key
-from pilotfish.storage.tables import Write
 from pilotfish.storage.values import unpack
 from pilotfish.urls.url import InvalidUrl, domain_of, parse_address
-
-_UNFINISHED = "purges"  # the partition that names domains which are deleted, but not yet wiped
 
 
 def pages_to_purge(app: AppContext, domains: Collection[str]) -> int:
     """Raises if a domain is unknown."""
-    known, unfinished = app.registry.some(domains), app.store.shared(_UNFINISHED)
-    if missing := [
-        name for name in domains if name not in known and unfinished.get(domain_key(name)) is None
-    ]:
+    known, unfinished = app.registry.some(domains), Purges(app.store)
+    if missing := [name for name in domains if name not in known and name not in unfinished]:
         raise NotFoundError(*(f"nothing is stored for {name}" for name in missing))
     return sum(domain.rows for domain in known.values())
 
 
 def purge(app: AppContext, *domains: str) -> None:
     """Deletes their targets, pages, blobs and alerts, and wipes the text. It can be run again."""
-    names, unfinished = set(map(domain_of, domains)), app.store.shared(_UNFINISHED)
+    names, purges = set(map(domain_of, domains)), Purges(app.store)
+    purges.begin(names)
     for name in app.registry.some(names):
         view = DomainView.of(app, name)
         carry_out(view.farewells(), app, view.store)
-        view.store.destroy()
+    # Only now, or a farewell could bring back a domain that is already deleted.
+    for name, domain in app.registry.some(names).items():
+        app.store.domain(name, domain.place).destroy()
         app.watches.update(name, app.watches.of(name), {})
+        app.registry.rows.delete_all([domain_key(name)])  # at once, since an add may be waiting for it
     _delete_alerts(app, names)
-    keys = list(map(domain_key, names))
-    unfinished.write_all(Write("put", key) for key in keys)
-    app.registry.rows.delete_all(keys)
     try:
         app.storage.compact()
     except Unavailable as error:
         raise Unavailable(
             f"deleted, but traces may be left on disk, since {error}. Then purge again"
         ) from None
-    unfinished.delete_all(keys)
+    purges.end(names)
 
 
 def _delete_alerts(app: AppContext, domains: set[str]) -> None:

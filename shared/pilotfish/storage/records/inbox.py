@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
-from pilotfish.storage.errors import Conflict, StorageError
+from pilotfish.storage.errors import BeingDeleted, Conflict, Missing, StorageError
 from pilotfish.storage.records.commands import Command, dump
 from pilotfish.storage.records.crawl_messages import messages_for, send_messages
+from pilotfish.storage.records.purges import Purges
 from pilotfish.storage.records.registry import (
     ASSIGNMENT_KEY,
     Control,
@@ -28,6 +29,7 @@ _COMMANDS_PER_ROW = 1000
 _CHARACTERS_PER_ROW = 700_000
 _DOMAINS_AT_ONCE = MAX_OPERATIONS - 1
 _THREADS = 8
+_PURGE_SECONDS = 20  # how long to wait for a purge to let go of a domain
 
 
 class Inboxes:
@@ -40,17 +42,37 @@ class Inboxes:
         by_domain: Mapping[str, Sequence[Command]],
         on_progress: Callable[[int], None] = lambda count: None,
     ) -> None:
-        """When this returns, the commands cannot be lost. Domains are created as needed."""
+        """When this returns, the commands cannot be lost. Domains are created as needed, after any purge."""
         names = list(by_domain)
         with ThreadPoolExecutor(_THREADS) as pool:
             for start in range(0, len(names), _DOMAINS_AT_ONCE):
-                group = names[start : start + _DOMAINS_AT_ONCE]
-                domains, control = self._register(group, pool)
-                for count in pool.map(
-                    lambda domain: self._fill_inbox(domain, by_domain[domain.name]), domains
-                ):
-                    on_progress(count)
-                self._wake(domains, control)
+                group, deadline = names[start : start + _DOMAINS_AT_ONCE], time.monotonic() + _PURGE_SECONDS
+                while group := self._post_once({name: by_domain[name] for name in group}, pool, on_progress):
+                    if time.monotonic() > deadline:
+                        raise StorageError(
+                            f"{group[0]} is being purged; try again, or repeat an interrupted purge"
+                        )
+                    time.sleep(0.2)
+
+    def _post_once(
+        self,
+        by_domain: Mapping[str, Sequence[Command]],
+        pool: ThreadPoolExecutor,
+        on_progress: Callable[[int], None],
+    ) -> list[str]:
+        """Returns the domains that a purge took away meanwhile."""
+        domains, control = self._register(by_domain, pool)
+        filled = []
+        results = pool.map(lambda domain: self._fill_inbox(domain, by_domain[domain.name]), domains)
+        for domain, is_filled in zip(domains, results, strict=True):
+            if is_filled:
+                filled.append(domain)
+                on_progress(len(by_domain[domain.name]))
+        try:
+            self._wake(filled, control)
+        except Missing:  # one absent row fails the lot
+            filled = [domain for domain in filled if self._wake_if_listed(domain, control)]
+        return sorted(by_domain.keys() - {domain.name for domain in filled})
 
     def _register(self, names: Collection[str], pool: ThreadPoolExecutor) -> tuple[list[Domain], Control]:
         known = self._registry.some(names)
@@ -75,13 +97,29 @@ class Inboxes:
             known |= self._registry.some(fresh)
         raise StorageError("the registry is too contended to add a domain; try again")
 
-    def _fill_inbox(self, domain: Domain, commands: Sequence[Command]) -> int:
-        rows = self._store.domain(domain.name, domain.place).rows
-        rows.write_all(
-            Write("put", ordered_key(INBOX_PREFIX), pack("Commands", part))
-            for part in _parts([*map(dump, commands)])
-        )
-        return len(commands)
+    def _fill_inbox(self, domain: Domain, commands: Sequence[Command]) -> bool:
+        """False if its table is gone."""
+        store = self._store.domain(domain.name, domain.place)
+        parts = _parts([*map(dump, commands)])
+        try:
+            store.rows.write_all(
+                Write("put", ordered_key(INBOX_PREFIX), pack("Commands", part)) for part in parts
+            )
+        except Missing:
+            # A whole purge can fit between making a new domain's table and registering it.
+            if domain.name not in Purges(self._store) and self._registry.domain(domain.name):
+                with suppress(BeingDeleted):
+                    store.rows.create_table()
+                    store.account.blobs.create_container(domain.place.container)
+            return False
+        return True
+
+    def _wake_if_listed(self, domain: Domain, control: Control) -> bool:
+        try:
+            self._wake([domain], control)
+        except Missing:
+            return False
+        return True
 
     def _wake(self, domains: Sequence[Domain], control: Control) -> None:
         now = time.time()
