@@ -111,7 +111,7 @@ class Exchanges:
         patience = self._patience(context, has_other_proxies)
         request = self._request(visit, own, headers, pick.proxy if pick else None, login, patience)
         before_send, asked_at = partial(self._before_send, turn), time.monotonic()
-        reply = await self._resources.client.send(request, held, before_send, _PERMIT_PATIENCE)
+        reply = await self._resources.fetcher.send(request, held, before_send, _PERMIT_PATIENCE)
         if pick is None:
             return await self._judge(visit, spec, turn, reply, request)
 
@@ -170,7 +170,7 @@ class Exchanges:
             jars[name] = CookieJar()
         truncate_at = {"robots": MAX_ROBOTS_BYTES, "probe": _PROBE_BYTES}.get(visit.kind)
         is_sitemap = visit.kind == "sitemap" or (visit.kind == "seed" and "sitemap" in visit.url.path.lower())
-        return self._resources.client.request(
+        return self._resources.fetcher.request(
             visit.url,
             own,
             Session(proxy, login.jar if login else jars[name]),

@@ -40,7 +40,7 @@ class RenderedVisit:
     async def check_browser(self) -> None:
         """Raises NoBrowser, before the site is asked for a page that could not be used."""
         if self._context.visit.no_browser:
-            async with self._resources.client.renderer.browser.connection():
+            async with self._resources.fetcher.renderer.browser.connection():
                 self._context.visit.no_browser = ""
 
     def waiting(self, error: NoBrowser) -> Visit:
@@ -61,7 +61,7 @@ class RenderedVisit:
         )
         amounts = dict(exchange.amounts)
         pace, login = partial(self._paced, amounts), owner.login if owner else None
-        rendering = Rendering(self._resources.client, context.spec, app.environ, rules, pace, login)
+        rendering = Rendering(self._resources.fetcher, context.spec, app.environ, rules, pace, login)
         reply = await rendering.render(request, plain)
         if proxy := request.session.proxy:
             traffic = {name: rendering.amounts.get(name, 0) for name in ("requests", "seconds", "bytes")}

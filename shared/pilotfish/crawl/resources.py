@@ -1,4 +1,4 @@
-"""What all the domains of a batch share: the client, proxies, request slots and threads."""
+"""What all the domains of a batch share: the fetcher, proxies, request slots and threads."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from pilotfish.context import AppContext
 from pilotfish.crawl.capacity import RequestSlots, most_requests
 from pilotfish.crawl.pipeline.page import PageTools
 from pilotfish.crawl.read_ahead import ReadAhead
-from pilotfish.fetch.client import Client
+from pilotfish.fetch.fetcher import Fetcher
 from pilotfish.fetch.messages import MIB, Limits
 from pilotfish.fetch.proxies.permits import Permits
 from pilotfish.fetch.proxies.pool import ProxyPool
@@ -52,13 +52,13 @@ class Resources:
         self.check_threads = Threads("check", 8, relay)
         self.crawl_threads = Threads("crawl", 20, relay)
         self.read_ahead = ReadAhead(settings.user_agent, self.storage_threads.pool)
-        self.client = Client(
+        self.fetcher = Fetcher(
             settings, self.limits, Permits(app.proxies.rows, settings.lease, self.lease_threads)
         )
 
     async def close(self) -> None:
         """A process with nothing to do holds no permit, connection or thread."""
-        await self.client.close()
+        await self.fetcher.close()
         await self.read_ahead.close()
         for threads in (self.lease_threads, self.storage_threads, self.check_threads, self.crawl_threads):
             threads.pool.shutdown()

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pilotfish.fetch.browser.devtools import NoBrowser
-from pilotfish.fetch.client import Client
 from pilotfish.fetch.cookies import CookieJar
+from pilotfish.fetch.fetcher import Fetcher
 from pilotfish.fetch.login import STILL_LOGGED_OUT, LoginForm
 from pilotfish.fetch.messages import Failure, Fault, Request, Response, Session
 from pilotfish.fetch.outgoing import Outgoing, outgoing
@@ -30,14 +30,14 @@ class Chain:
 
     def __init__(
         self,
-        client: Client,
+        fetcher: Fetcher,
         spec: TargetSpec,
         environ: Mapping[str, str],
         trusted_hosts: frozenset[str],
         proxies: Sequence[Proxy],
         render_rules: RenderRules | None,
     ) -> None:
-        self._client, self._spec, self._environ = client, spec, environ
+        self._fetcher, self._spec, self._environ = fetcher, spec, environ
         self._trusted_hosts, self._proxies, self._render_rules = trusted_hosts, [*proxies], render_rules
         self._jar, self._turns = CookieJar(), asyncio.Semaphore(spec.settings.concurrency)
         self._form: LoginForm | None = None
@@ -78,7 +78,7 @@ class Chain:
         request, plain = await self._proxied(url)
         if self._render_rules is None:
             return plain
-        rendering = Rendering(self._client, self._spec, self._environ, self._render_rules, self._paced)
+        rendering = Rendering(self._fetcher, self._spec, self._environ, self._render_rules, self._paced)
         try:
             reply = await rendering.render(request, plain)
         except NoBrowser as error:
@@ -97,8 +97,8 @@ class Chain:
         own, proxies = outgoing(url, self._spec, self._environ, step), self._proxies
         while True:
             session = Session(proxies[0] if proxies else None, self._jar)
-            request = self._client.request(url, own, session, self._trusted_hosts)
-            reply = await self._client.send(request)
+            request = self._fetcher.request(url, own, session, self._trusted_hosts)
+            reply = await self._fetcher.send(request)
             if isinstance(reply, Response):
                 return request, reply
             if reply.fault not in (Fault.PROXY_DOWN, Fault.NO_PERMIT) or len(proxies) < 2:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from pilotfish.fetch.browser.job import Find, RenderJob
-from pilotfish.fetch.client import Client
+from pilotfish.fetch.fetcher import Fetcher
 from pilotfish.fetch.login import is_denied
 from pilotfish.fetch.messages import Failure, Fault, Request, Response
 from pilotfish.fetch.outgoing import outgoing
@@ -37,7 +37,7 @@ class RenderRules:
 class Rendering:
     """One rendering of one page, with what it cost and what it was denied."""
 
-    client: Client
+    fetcher: Fetcher
     spec: TargetSpec  # whose headers go with the requests to its own origin
     environ: Mapping[str, str] = field(repr=False)
     rules: RenderRules
@@ -63,7 +63,7 @@ class Rendering:
             rules.was_rendered,
             self.amounts,
         )
-        reply = await self.client.renderer.render(job)
+        reply = await self.fetcher.renderer.render(job)
         if self._local_fault:  # the page may lack anything
             raise LocalFault(self._local_fault)
         if isinstance(reply, Failure) and reply.fault is Fault.PERMANENT:
@@ -75,7 +75,7 @@ class Rendering:
         return await (self.pace(send) if request.url.domain == domain else send())
 
     async def _send(self, request: Request) -> Response | Failure:
-        reply = await self.client.send(request, permit_seconds=_PERMIT_SECONDS)
+        reply = await self.fetcher.send(request, permit_seconds=_PERMIT_SECONDS)
         if isinstance(reply, Response):
             count(self.amounts, "bytes", reply.wire_bytes)
             if self.login and is_denied(self.login, request.url, reply):

@@ -12,7 +12,7 @@ from pilotfish.extract.document import ParseError
 from pilotfish.extract.page import Page, needs_javascript, read_safely
 from pilotfish.extract.templates.toml import Template
 from pilotfish.fetch.chain import Chain
-from pilotfish.fetch.client import Client
+from pilotfish.fetch.fetcher import Fetcher
 from pilotfish.fetch.messages import Limits, Response
 from pilotfish.fetch.render import RenderRules
 from pilotfish.model.patterns import is_xpath
@@ -73,11 +73,11 @@ def fetch_page(
     hosts = frozenset([url.host, *(proxy.host for proxy in proxies)] if trusted else [])
 
     async def fetch() -> tuple[Url, Response]:
-        client = Client(settings, Limits(), fleet_permits(app) if app and proxies else None)
+        fetcher = Fetcher(settings, Limits(), fleet_permits(app) if app and proxies else None)
         try:
-            return await Chain(client, TargetSpec(rules, url), environ, hosts, proxies, render_rules).fetch()
+            return await Chain(fetcher, TargetSpec(rules, url), environ, hosts, proxies, render_rules).fetch()
         finally:
-            await client.close()
+            await fetcher.close()
 
     last, response = asyncio.run(fetch())
     if not response.is_success:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pilotfish.context import AppContext
-from pilotfish.fetch.client import Client
+from pilotfish.fetch.fetcher import Fetcher
 from pilotfish.fetch.messages import Failure, Limits, Response, Session
 from pilotfish.fetch.outgoing import Outgoing
 from pilotfish.fetch.proxies.permits import Permits
@@ -38,10 +38,10 @@ async def _check_all(app: AppContext, proxies: Sequence[Proxy], url: Url | None)
         async with turns:
             started = time.monotonic()
             if url is None:
-                reply = await client.greet(proxy, hosts)
+                reply = await fetcher.greet(proxy, hosts)
             else:
-                reply = await client.send(
-                    client.request(url, Outgoing(), Session(proxy), hosts, truncate_at=1024)
+                reply = await fetcher.send(
+                    fetcher.request(url, Outgoing(), Session(proxy), hosts, truncate_at=1024)
                 )
         if isinstance(reply, Failure):
             ok, detail = False, reply.proxy_problem or reply.reason
@@ -49,11 +49,11 @@ async def _check_all(app: AppContext, proxies: Sequence[Proxy], url: Url | None)
             ok, detail = (reply.status < 400, f"HTTP {reply.status}") if reply else (True, "it answers")
         return Check(proxy.id, proxy.label, ok, round(time.monotonic() - started, 3), detail)
 
-    turns, client = asyncio.Semaphore(_AT_ONCE), Client(app.settings, _LIMITS, fleet_permits(app))
+    turns, fetcher = asyncio.Semaphore(_AT_ONCE), Fetcher(app.settings, _LIMITS, fleet_permits(app))
     try:
         return await asyncio.gather(*map(check, proxies))
     finally:
-        await client.close()
+        await fetcher.close()
 
 
 def fleet_permits(app: AppContext) -> Permits:

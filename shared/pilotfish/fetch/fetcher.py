@@ -21,7 +21,7 @@ _PERMIT_SECONDS = 10
 _NO_PERMIT = Failure(Fault.NO_PERMIT, "the fleet is using all of the proxy's limit", 0)
 
 
-class Client:
+class Fetcher:
     """Builds and sends single requests, and owns the connections, permits and browser that they need.
 
     Use it on one running loop. `permits` may be None only if no request goes through a proxy.
