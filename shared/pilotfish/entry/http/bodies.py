@@ -5,7 +5,7 @@ from typing import Any
 
 import azure.functions as func
 
-from pilotfish.model.decoding import decode_json, decode_text
+from pilotfish.model.decoding import decode_request
 from pilotfish.model.problems import quoted
 from pilotfish.runtime.errors import InputError
 
@@ -14,7 +14,7 @@ _KINDS: dict[type, str] = {str: "text", dict: "an object", list: "a list of text
 
 def read_members(request: func.HttpRequest, **kinds: type) -> dict[str, Any]:
     """The members of the body, a JSON object. One that is left out is empty."""
-    body = decode_json(decode_text(request.get_body()))
+    body = decode_request(request.get_body())
     if not isinstance(body, Mapping):
         raise InputError(f"the body must be a JSON object, with {', '.join(kinds)}")
     for name, value in body.items():

@@ -15,7 +15,7 @@ from pilotfish.entry.http.replies import Answer, Atom, Download, file_stem
 from pilotfish.entry.http.target_handlers import TargetHandlers
 from pilotfish.entry.http.totals import count_domains
 from pilotfish.entry.http.watches import read_seen
-from pilotfish.model.decoding import decode_json, decode_text
+from pilotfish.model.decoding import decode_request
 from pilotfish.model.labels import read_tags
 from pilotfish.model.messages import parse_targets
 from pilotfish.model.validate import validate_target
@@ -44,7 +44,7 @@ class Handlers(FormHandlers, ImportHandlers, TargetHandlers):
         body = request.get_body()
         if not body.strip():
             raise InputError('the body is empty; send JSON such as {"url": "https://example.com/"}')
-        targets = parse_targets(decode_json(decode_text(body)))
+        targets = parse_targets(decode_request(body))
         key = request.headers.get("Idempotency-Key")
         # With the body in the id, a key that is used again for other targets cannot swallow them.
         request_id = hashlib.sha256(ascii(key).encode() + body).hexdigest()[:24] if key else None
@@ -126,10 +126,10 @@ class Handlers(FormHandlers, ImportHandlers, TargetHandlers):
         return item_story(self._app, url, key)
 
     def backtest(self, request: func.HttpRequest) -> Answer:
-        return backtest(self._app, validate_target(decode_json(decode_text(request.get_body()))))
+        return backtest(self._app, validate_target(decode_request(request.get_body())))
 
     def scrape(self, request: func.HttpRequest) -> Answer:
-        app, target = self._app, validate_target(decode_json(decode_text(request.get_body())))
+        app, target = self._app, validate_target(decode_request(request.get_body()))
         try:
             return scrape_url(target, app.settings, app.environ, app)
         except (InputError, StorageError):

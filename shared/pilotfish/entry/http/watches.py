@@ -2,7 +2,7 @@
 
 import time
 
-from pilotfish.model.decoding import decode_json, decode_text
+from pilotfish.model.decoding import decode_request
 from pilotfish.runtime.errors import InputError
 
 _EXPECTED = (
@@ -12,7 +12,7 @@ _EXPECTED = (
 
 def read_seen(body: bytes) -> tuple[list[str] | None, float]:
     """Which watches, or None for all, and up to when."""
-    given, now = decode_json(decode_text(body)), time.time()
+    given, now = decode_request(body), time.time()
     if not isinstance(given, dict) or given.keys() - {"at"} not in ({"watches"}, {"all"}):
         raise InputError(_EXPECTED)
     watches, at = given.get("watches"), given.get("at", now)
