@@ -130,7 +130,7 @@ def test_an_edit_is_seen_at_once(load):
 
 
 def test_the_manuals_example(load):
-    manual = (Path(__file__).parents[2] / "docs/templates.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guides/templates.md").read_text(encoding="utf-8")
     template = load(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
     extraction = template.extract(html_page("<h1>Jobs</h1><a class=job id=j1 href=/j1>Cook</a>"))
     assert extraction.fields == {"title": "Jobs", "count": 1}

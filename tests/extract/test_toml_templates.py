@@ -125,7 +125,7 @@ def test_mistakes_are_named(source, message):
 
 
 def test_the_manuals_example():
-    manual = (Path(__file__).parents[2] / "docs/templates.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guides/templates.md").read_text(encoding="utf-8")
     template = parse_template(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1], "t")
     page = html_page(f'{SHOP}<script type="application/ld+json">{PRODUCT}</script>')
     assert template.matches("https://shop.example/product/1")

@@ -26,7 +26,7 @@ each_setting = pytest.mark.parametrize("setting", SETTINGS.values(), ids=list(SE
 
 
 def documented():
-    section = (ROOT / "docs/targets.md").read_text("utf-8").split("## Settings")[1].split("\n#")[0]
+    section = (ROOT / "docs/reference/targets.md").read_text("utf-8").split("## Settings")[1].split("\n#")[0]
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in re.findall(r"(?m)^\| `.*", section)]
     return {name: row for row in rows for name in re.findall(r"`(\w+)`", row[0].partition("(")[0])}
 

@@ -28,8 +28,8 @@ def every_command():
 
 
 def test_every_command_takes_an_account_and_is_in_the_manual_with_its_flags():
-    manual = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
-    settings = (ROOT / "docs" / "targets.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/commands.md").read_text(encoding="utf-8")
+    settings = (ROOT / "docs/reference/targets.md").read_text(encoding="utf-8")
     manual += " ".join(f"--{name.replace('_', '-')}" for name in SETTINGS if f"`{name}`" in settings)
     for name, command in every_command():
         flags = [param.opts[0] for param in command.params if isinstance(param, click.Option)]

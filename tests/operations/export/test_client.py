@@ -71,7 +71,7 @@ def test_reading_pages(client, app, blobs):
 
 
 def test_the_documented_code_runs(cli):
-    manual = (Path(__file__).parents[3] / "docs" / "python.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/python.md").read_text()
     with Web() as web:
         web.route("shop", "/", "<title>Shop</title><h1>Welcome</h1>")
         adding, reading = (
