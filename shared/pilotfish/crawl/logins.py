@@ -23,7 +23,7 @@ from pilotfish.runtime.local_faults import LocalFault
 from pilotfish.runtime.logs import log, warn
 from pilotfish.storage.errors import StorageError
 from pilotfish.storage.records.targets import count
-from pilotfish.urls.url import Url
+from pilotfish.urls.url import Url, parse_url
 
 Fetch = Callable[[PageContext, AsyncExitStack, LoginSession], Awaitable[Exchange]]
 
@@ -61,7 +61,10 @@ class LoggedInVisit:
             spec = replace(context.spec, settings=replace(context.spec.settings, direct=owner.direct))
             self._context = replace(context, spec=spec)
         self._session = state.logins.of(owner)
-        self._form = LoginForm(owner.login, context.spec.url, self._send, resources.check_threads)
+        # A target that a redirect or a remote crawl brought has a URL that no user gave for this login.
+        target = state.targets.get(context.visit.target)
+        home = context.spec.url if target and target.role == "own" else parse_url(owner.login["url"])
+        self._form = LoginForm(owner.login, home, self._send, resources.check_threads)
         self._amounts: dict[str, float] = {}
         self._is_fresh = self._is_doubtful = False  # of a login that this visit made
 

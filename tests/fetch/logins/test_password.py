@@ -77,3 +77,18 @@ def test_it_follows_the_login_to_https_and_to_a_subdomain(secure, web, problem_o
     secure.route("a", "/", "<p>Kettle 10")
     assert problem_of(secure.url("a"), web.url("a", "/login")) == ""
     assert given_the_password(secure, web) == [("id.a.localhost", "/session"), ("a.localhost", "/session")]
+
+
+def test_the_domain_that_a_target_moves_to_is_not_one_that_its_user_gave(rig, web):
+    def login(hit):
+        return redirect(302, web.url("b", "/form")) if given_the_password(web) else FORM.format("/session")
+
+    web.route("a", "/login", login)
+    web.route("a", "/", redirect(301, web.url("b")))
+    web.route("b", "/form", FORM.format("/session"))
+    web.route("b", "/", "<p>Sold")
+    web.route("*", "/session", "<p>Welcome")
+    fields = {"user": "buyer", "password": "hunter2"}
+    rig.crawl(web.url("a"), login={"url": web.url("a", "/login"), "fields": fields}, depth=0)
+    assert given_the_password(web) == [("a.localhost", "/session")]
+    assert "password is not sent" in rig.row(web.url("b")).reason
