@@ -2,6 +2,7 @@
 
 import pytest
 
+from pilotfish import Client
 from pilotfish.operations.alerts import receive
 from pilotfish.operations.editing import check_targets
 from tests.operations.test_sync import edit
@@ -64,3 +65,23 @@ def test_an_address_for_the_end_is_told_of_the_crawl_under_way(idle_rig, web, si
     idle_rig.start()
     assert heard(idle_rig, "ends") == [("crawl_finished", url)]
     assert fetched(web) == {"/": 1, "/1": 1}
+
+
+def test_a_paused_target_expects_no_end(rig, web, site):
+    urls = [web.url("a"), web.url("a", "/other")]
+    rig.crawl(*urls)
+    Client(rig.app).pause(urls[1])
+    rig.wait_until_done()
+    edit(rig, urls[1], on_finish="queue:ends")
+    rig.wait_until_done()
+    rig.wait_for_ticks()
+    assert not rig.app.queues.length("ends")
+
+
+def test_an_add_that_only_edits_still_trusts_the_host(idle_rig, web, site):
+    idle_rig.settings["allow_networks"] = ""
+    idle_rig.start()
+    idle_rig.crawl(web.url("a"), depth=0, notify="queue:old")
+    assert not fetched(web)
+    idle_rig.crawl(web.url("a"), depth=0, notify="queue:new", trusted=True)
+    assert fetched(web) == {"/": 1}

@@ -51,7 +51,7 @@ def tick(app: AppContext) -> Control | None:
         rows.write(beat)
         return None
     try:
-        _first_target(app, control, beat, until=now + settings.lease)
+        _lead(app, control, beat, until=now + settings.lease)
     except Evicted:
         rows.write(beat)
         return None
@@ -64,11 +64,11 @@ def leave(app: AppContext) -> None:
     app.registry.rows.write(goodbye)
     for _ in range(3):
         with suppress(Evicted):
-            _first_target(app, app.registry.control(), goodbye, until=0.0)
+            _lead(app, app.registry.control(), goodbye, until=0.0)
             return
 
 
-def _first_target(app: AppContext, control: Control, own_row: Write, until: float) -> None:
+def _lead(app: AppContext, control: Control, own_row: Write, until: float) -> None:
     settings, rows = app.settings, app.registry.rows
     fence = Fence(rows, PILOT_KEY, control.pilot.etag if control.pilot else None)
     lease = {"Holder": settings.instance, "Until": until, "TickedAt": time.time()}

@@ -242,7 +242,8 @@ class DomainTargets:
             fetches = effect_of(target.stated, given) != "none"
             target.change(given, "own" if target.role == "page" else target.role)
             crawl = self._state.crawls.get(target.crawl)
-            is_under_way = crawl.running if crawl else target.follows_links  # or about to start
+            is_about_to_start = target.follows_links and not target.paused
+            is_under_way = crawl.running if crawl else is_about_to_start
             if "on_finish" in differing and not fetches and is_under_way and target.role == "own":
                 self.expect_end([target], now)
             if target.moved_to and not fetches:  # otherwise its next visit passes the change on
@@ -363,6 +364,8 @@ def _settings_after(command: TargetCommand, target: Target) -> Given:
 def _is_only_an_edit(add: Add, target: Target) -> bool:
     """An add revisits its target, unless it came just to change settings that have no effect."""
     if target.paused or add.revisit or not add.role == target.role == "own":
+        return False
+    if add.trusted and not target.trusted:  # the guard may have refused it so far
         return False
     if add.given.get("on_finish"):  # its sender waits for a crawl to end
         return False
