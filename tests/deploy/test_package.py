@@ -21,7 +21,7 @@ from tests.deploy.project import ROOT, worker_python
 FUNCIGNORE = [line for line in (ROOT / ".funcignore").read_text().splitlines() if not line.startswith("#")]
 HEAVY = {"lxml", "apprise", "dateutil", "jsonpath", "bs4", "azure.identity"}
 NOT_IN_AZURE = {"pyarrow"}  # for files on a user's machine
-NEVER_RUN_IN_AZURE = ("cli", "local", "storage/sqlite")
+NEVER_RUN_IN_AZURE = ("entry/cli", "entry/host", "storage/sqlite")
 
 STRAYS = (
     ".venv/bin/python",

@@ -71,7 +71,7 @@ def test_a_late_checkpoint_undoes_its_successors_work_unless_it_is_fenced(rig, w
         rig.processes["one"].kill()
         rig.serve("two", prelude=prelude)
         rig.wait_until_done()
-        rig.crawl(*urls, depth=0)
+        rig.crawl(*urls, depth=0, delay=0.1)  # the same settings, so a revisit
         assert visit_counts() == {2}
         release.set()
         assert late.done.wait(30)

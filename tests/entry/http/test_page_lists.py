@@ -18,10 +18,10 @@ def test_pages_are_searched_sorted_and_counted(crawled):
     assert (answer["counts"]["visited"], answer["counts"]["failed"]) == (10, 1)
     rest = crawled.host.get("pages", domain="site.localhost", sort="url", after=answer["next"])
     assert paths(rest) == [*"34567", "gone", "odd"] and rest["next"] is None
+    in_every_url = "404" in answer["pages"][0]["url"]  # by the port that the site happens to have
     for query in ({}, {"sort": "-url"}):
-        assert paths(crawled.host.get("pages", domain="site.localhost", search="http 404", **query)) == [
-            "gone"
-        ]
+        found = paths(crawled.host.get("pages", domain="site.localhost", search="http 404", **query))
+        assert sorted(found) == (paths(answer) + paths(rest) if in_every_url else ["gone"])
 
 
 def test_a_domain_too_large_for_one_request_says_so_and_loses_no_page(crawled, monkeypatch):

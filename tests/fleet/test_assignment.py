@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from pilotfish.fleet.assignment import check_assignment, deal
+from pilotfish.fleet.assignment import assign, check_assignment
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.storage.records.registry import Domain
 
@@ -22,8 +22,8 @@ def random_fleet(seed):
 
 
 def settle(domains, alive):
-    """Applies a deal, and returns how many domains it moved."""
-    owners = deal(domains, alive)
+    """Applies an assignment, and returns how many domains it moved."""
+    owners = assign(domains, alive)
     moved = sum(domain.owner != owners[domain.name] for domain in domains)
     for domain in domains:
         domain.owner = owners[domain.name]
@@ -40,7 +40,7 @@ def loads(domains):
 def test_every_domain_has_one_live_owner_and_counts_differ_by_at_most_one():
     for seed in range(500):
         domains, alive = random_fleet(seed)
-        owners = deal(domains, alive)
+        owners = assign(domains, alive)
         counts = [list(owners.values()).count(name) for name in alive]
         assert owners.keys() == {domain.name for domain in domains}, seed
         assert sum(counts) == len(domains), seed
