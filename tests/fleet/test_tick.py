@@ -201,3 +201,18 @@ def test_1000_busy_domains_on_one_instance_ask_azure_for_several_vms(instances):
     instances.tick("a")
     assert vms_wanted() == 5
     assert listed(instances.serve("a")) == sorted(names)
+
+
+def test_an_instance_that_joins_during_a_tick_keeps_its_new_domains(instances, monkeypatch):
+    instances.tick("a")
+    read = instances["a"].registry.domains
+
+    def after_a_join(*columns):
+        instances.tick("b")
+        for name, owner in zip(instances.register(2), "ab", strict=True):
+            instances.amend(name, Owner=owner)
+        return read(*columns)
+
+    monkeypatch.setattr(instances["a"].registry, "domains", after_a_join)
+    instances.tick("a")
+    assert instances.counts() == {"a": 1, "b": 1}

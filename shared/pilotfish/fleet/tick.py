@@ -77,6 +77,8 @@ def _lead(app: AppContext, control: Control, own_row: Write, until: float) -> No
     fence.commit(lease, [own_row])
 
     domains = list(app.registry.domains(ASSIGNMENT_COLUMNS))
+    if {domain.owner for domain in domains} - {"", *control.alive(now)}:
+        control = app.registry.control()  # an owner may have joined since, and been given new domains
     halted = app.is_full(sum(domain.rows for domain in domains))
     plan = plan_tick(control, domains, now, settings.tick, settings.lease, halted=halted)
     for key, values in membership.report_changes(app, control, now).items():
