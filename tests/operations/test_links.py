@@ -16,6 +16,7 @@ from tests.support.stores import on_both_stores
 from tests.support.web import Reply
 
 PICTURE = Reply(b"GIF89a", content_type="image/gif")
+NOINDEX = "<meta name=robots content=noindex>"
 
 
 def moved(to):
@@ -43,6 +44,7 @@ def test_each_fault_is_reported_once_with_every_page_that_has_it(rig, web, stora
         "a",
         {
             "/": links(*anchors.split(), "/gone", "/dead-end", "http://exa mple/", "mailto:a@b.test")
+            + links("htps://b.test/", "ftp://b.test/", "tel:123")
             + assets,
             "/guide": links("/gone#part", "/#own")
             + "<p id=here><p id=café><a name=old></a><link rel=stylesheet href=/site.css><img src=/lost.png>"
@@ -69,6 +71,7 @@ def test_each_fault_is_reported_once_with_every_page_that_has_it(rig, web, stora
         "/lost.png": "HTTP 404",
         "/moved#gone": "no such anchor",
         "/page.png": "a page came in place of the image",
+        "htps://b.test/": "not a valid URL",
         "http://exa mple/": "not a valid URL",
     }
     pages = {each["url"]: each["found_on"] for each in report["broken"]}
@@ -104,7 +107,7 @@ def test_what_the_crawl_did_not_reach_is_checked_at_its_pace(rig, web):
         "/loop": "redirect loop",
     }
     assert found(report, "unknown", site) == {"/private/x": "disallowed by robots.txt"}
-    assert report["warnings"] == ["the links of 2 pages were not read, since the crawl did not store them"]
+    assert report["warnings"] == ["the links of 2 pages were not read: the crawl did not store them"]
     hits = web.hits("a")
     assert len(hits) == 6 and hits[-1].ended - hits[0].ended > 4 * 0.05
 
@@ -147,9 +150,11 @@ def test_the_guard_holds_for_links_to_other_hosts(idle_rig, web):
     assert [each["url"] for each in report["unknown"]] == [inside] and not web.hits("127.0.0.3")
 
 
-def test_with_a_users_rights_no_link_that_acts_is_asked_for(rig, web):
+@pytest.mark.parametrize("head", ["", NOINDEX])
+def test_with_a_users_rights_no_link_that_acts_is_asked_for(rig, web, head):
     page = (
-        links("/logout", "/gone", "/finalise")
+        head
+        + links("/logout", "/gone", "/finalise")
         + '<a href="/thing/1" data-method="delete">Away</a><img src=/logo.gif>'
     )
     site = serve(
@@ -162,6 +167,33 @@ def test_with_a_users_rights_no_link_that_acts_is_asked_for(rig, web):
     assert [*found(report, "broken", site)] == ["/gone"]
     assert [*found(report, "unknown", site)] == ["/finalise", "/logout", "/thing/1"]
     assert fetched(web).keys() == {"/", "/gone", "/logo.gif"}
+
+
+def test_pages_that_noindex_kept_out_of_storage_are_read_too(rig, web):
+    """As on a staging site, where every page says so."""
+    pages = {
+        "/": NOINDEX + links("/guide#here", "/guide#nowhere", "/flaky"),
+        "/guide": Reply(
+            links("/gone") + "<p id=here><img src=/lost.png>", headers={"X-Robots-Tag": "noindex"}
+        ),
+        "/flaky": NOINDEX + links("/"),
+    }
+    site = serve(web, "a", pages)
+    rig.crawl(site)
+    web.route("a", "/flaky", Reply(status=403))
+    web.log.clear()
+    report = check_links(rig.app, site)
+    assert {each["url"]: each["found_on"] for each in report["broken"]} == {
+        f"{site}gone": [f"{site}guide"],
+        f"{site}guide#nowhere": [site],
+        f"{site}lost.png": [f"{site}guide"],
+    }
+    assert (report["pages"], report["warnings"]) == (2, ["the links of 1 page were not read: HTTP 403"])
+    assert fetched(web) == {"/": 1, "/guide": 1, "/flaky": 1, "/lost.png": 1}
+
+    serve(web, "a", dict.fromkeys(pages, Reply(status=403)))
+    with pytest.raises(NotFoundError, match="the links of 3 pages were not read: HTTP 403"):
+        check_links(rig.app, site)
 
 
 def test_a_domain_with_no_page_is_not_called_sound(rig, web):

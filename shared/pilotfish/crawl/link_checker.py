@@ -3,15 +3,15 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
 from pilotfish.crawl.frontier.robots_cache import DISALLOWED
 from pilotfish.extract.document import ParseError
-from pilotfish.extract.page import Page, read_safely
-from pilotfish.extract.references import References, read_references
+from pilotfish.extract.page import Page
+from pilotfish.extract.references import References
 from pilotfish.fetch.chain import CannotFetch, Chain
 from pilotfish.fetch.messages import KIB, MIB, Cause, Response
 from pilotfish.fetch.redirects import BadRedirect, destination_of
@@ -66,22 +66,23 @@ class LinkChecker:
     def __init__(
         self,
         manners_for: Callable[[Url], Manners],
-        known: Mapping[str, Answer],
+        references_in: Callable[[Page], References],
+        known: dict[str, Answer],
         user_agent: str,
         until: float,
     ) -> None:
-        """`known` has the answers that need no request, by the URL's key."""
+        """`known` has the answers that need no request, by the URL's key. New ones are added to it."""
         self._manners_for, self._user_agent, self._until = manners_for, user_agent, until
-        self.answers = dict(known)
+        self._references_in, self._known = references_in, known
         self._sites: defaultdict[str, _Site] = defaultdict(_Site)
 
     async def answer(self, url: Url, wanted_whole: Collection[str]) -> Answer:
         """It follows no redirect. Only the start of the body is read, unless its key is among the wanted."""
         site = self._sites[url.domain]
         async with site.turn:
-            if url.key not in self.answers:
-                self.answers[url.key] = await self._ask(site, url, url.key in wanted_whole)
-        return self.answers[url.key]
+            if url.key not in self._known:
+                self._known[url.key] = await self._ask(site, url, url.key in wanted_whole)
+        return self._known[url.key]
 
     async def _ask(self, site: _Site, url: Url, is_whole: bool) -> Answer:
         manners, most_bytes = self._manners_for(url), _WHOLE_BYTES if is_whole else _START_BYTES
@@ -95,7 +96,9 @@ class LinkChecker:
                 return Answer("unknown", DISALLOWED)
             delay = max(delay, robots.crawl_delay or 0)
         reply = await self._send(site, url, most_bytes, delay)
-        return reply if isinstance(reply, Answer) else await asyncio.to_thread(_read, url, reply, most_bytes)
+        if isinstance(reply, Answer):
+            return reply
+        return await asyncio.to_thread(self._read, url, reply, most_bytes)
 
     async def _robots(self, site: _Site, origin: str) -> Robots | Answer:
         """Its rules, or else the answer for all of its URLs."""
@@ -139,19 +142,18 @@ class LinkChecker:
             site.ready_at = max(site.ready_at, time.time() + pause)
         return response
 
-
-def _read(url: Url, response: Response, most_bytes: int) -> Answer:
-    try:
-        if destination := destination_of(url, response):
-            return Answer(leads_to=destination)
-    except BadRedirect as error:
-        return Answer("broken", str(error))
-    if not response.is_success:
-        return answer_for_status(response.status)
-    page = Page(url.href, response.body, response.headers.get("content-type", ""))
-    if reason := why_no_page_quickly(page):
-        return Answer("broken" if reason == SOFT_404 else "unknown", reason)
-    if len(response.body) < most_bytes:
-        with suppress(ParseError):
-            return Answer(is_html=page.kind == "html", references=read_safely(read_references, page))
-    return Answer(is_html=page.kind == "html")
+    def _read(self, url: Url, response: Response, most_bytes: int) -> Answer:
+        try:
+            if destination := destination_of(url, response):
+                return Answer(leads_to=destination)
+        except BadRedirect as error:
+            return Answer("broken", str(error))
+        if not response.is_success:
+            return answer_for_status(response.status)
+        page = Page(url.href, response.body, response.headers.get("content-type", ""))
+        if reason := why_no_page_quickly(page):
+            return Answer("broken" if reason == SOFT_404 else "unknown", reason)
+        if len(response.body) < most_bytes:
+            with suppress(ParseError):
+                return Answer(is_html=page.kind == "html", references=self._references_in(page))
+        return Answer(is_html=page.kind == "html")

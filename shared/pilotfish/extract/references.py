@@ -27,6 +27,7 @@ _RELATIONS: dict[str, Kind] = {
     **dict.fromkeys(("alternate", "author", "canonical", "copyright", "help", "index", "license"), "link"),
     **dict.fromkeys(("manifest", "next", "prefetch", "preload", "prev", "search"), "link"),
 }
+_FOR_THE_WEB = re.compile(r"(?:h*t+p+s*:|//)", re.IGNORECASE)  # with slips such as "htp:", to report them
 _IN_SRCSET = re.compile(r"([^\s,]\S*?)(?:,+(?=\s|$)|\s[^,]*|$)")
 _IN_CSS = re.compile(
     r"""/\*.*?(?:\*/|\Z)|(?P<imports>@import\s*)?url\(\s*(?P<url>"[^"\n]*"|'[^'\n]*'|[^\s"'()]*)\s*\)"""
@@ -77,6 +78,6 @@ def _resolved(links: Iterator[tuple[str, Kind]], base: str) -> dict[str, Kind]:
         address = link.strip()
         with suppress(InvalidUrl):
             address = resolve(link, base)
-        if address.lower().startswith(("http:", "https:", "//")) and kinds.get(address, "link") == "link":
+        if _FOR_THE_WEB.match(address) and kinds.get(address, "link") == "link":
             kinds[address[: MAX_URL_LENGTH + 1]] = kind
     return kinds

@@ -3,10 +3,8 @@
 import asyncio
 import math
 import time
-from array import array
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from operator import itemgetter
 from typing import Annotated, Literal, TypedDict
@@ -15,11 +13,8 @@ from urllib.parse import unquote
 from msgspec import Meta
 
 from pilotfish.context import AppContext
-from pilotfish.crawl.link_checker import Answer, LinkChecker, Manners, answer_for_status
-from pilotfish.extract.document import ParseError
-from pilotfish.extract.page import read_safely
-from pilotfish.extract.references import Kind, References, read_references
-from pilotfish.extract.unsafe_links import unsafe_links
+from pilotfish.crawl.link_checker import Answer, LinkChecker, Manners
+from pilotfish.extract.references import Kind
 from pilotfish.fetch.chain import Chain
 from pilotfish.fetch.fetcher import Fetcher
 from pilotfish.fetch.messages import Limits
@@ -27,21 +22,18 @@ from pilotfish.fetch.redirects import MAX_REDIRECTS
 from pilotfish.model.settings import TargetSettings
 from pilotfish.operations.declaration import operation
 from pilotfish.operations.domain_view import DomainView
-from pilotfish.operations.export.selection import Item, read_each
-from pilotfish.operations.pages import stored_page
 from pilotfish.operations.preview import proxies_to_try
 from pilotfish.operations.proxies import fleet_permits
+from pilotfish.operations.site_links import NOT_STORED, UNREADABLE, Linked, SiteLinks
 from pilotfish.operations.types import DomainName
-from pilotfish.runtime.errors import InputError, NotFoundError
+from pilotfish.runtime.errors import NotFoundError
 from pilotfish.runtime.words import counted
-from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.targets import TargetSpec
 from pilotfish.urls.actions import acting_part
 from pilotfish.urls.logouts import logs_out
 from pilotfish.urls.scope import matches_any
-from pilotfish.urls.url import InvalidUrl, Url, domain_of, parse_address, parse_url
+from pilotfish.urls.url import Url, domain_of, parse_url
 
-MAX_PAGES = 200_000
 REQUEST_SECONDS = 150  # Azure ends an HTTP request after 230
 _DOMAINS_AT_ONCE = 16
 _MOST_IMPORTS = 5  # style sheets within style sheets
@@ -56,7 +48,7 @@ class Link(TypedDict):
 
 
 class LinkReport(TypedDict):
-    pages: Annotated[int, Meta(description="The stored pages that were read.")]
+    pages: Annotated[int, Meta(description="The pages that were read.")]
     checked: Annotated[int, Meta(description="The distinct URLs that they refer to.")]
     broken: list[Link]
     unknown: Annotated[list[Link], Meta(description="Those that were refused, limited or not asked for.")]
@@ -74,10 +66,8 @@ def check_links(
 ) -> LinkReport:
     """Report each broken link in a domain's stored pages. What the crawl did not fetch is checked now."""
     until, view = time.time() + seconds, DomainView.of(app, domain_of(domain))
-    site = _StoredSite(view, external)
-    site.read(until)
-    if not site.referrers:
-        raise NotFoundError(f"no page of {view.name} is stored: crawl it first")
+    site = SiteLinks(view, external)
+    site.read_stored(until)
     return asyncio.run(_Check(app, site, until, on_progress).report())
 
 
@@ -88,96 +78,14 @@ def check_all_links(
     return check_links(app, domain, external, seconds=math.inf, on_progress=on_progress)
 
 
-@dataclass
-class _Target:
-    """A URL that something refers to."""
-
-    url: Url
-    kind: Kind
-    referrers: defaultdict[str, "array[int]"] = field(default_factory=lambda: defaultdict(lambda: array("I")))
-
-    @property
-    def is_wanted_whole(self) -> bool:
-        return self.kind == "style" or any(self.referrers)
-
-
-class _StoredSite:
-    """What a domain's stored pages refer to, and what its crawls have found out."""
-
-    def __init__(self, view: DomainView, external: bool) -> None:
-        self.view, self._external = view, external
-        self.referrers: list[str] = []  # the others give their places in this, since a menu is on every page
-        self.targets: dict[str, _Target] = {}
-        self.invalid: defaultdict[str, list[int]] = defaultdict(list)
-        self.known: dict[str, Answer] = {}
-        self.acting: set[str] = set()
-        self.unread = 0
-        self._is_logged_in = any(target.spec.is_logged_in for target in view.all_targets.values())
-
-    def read(self, until: float) -> None:
-        for row, found in read_each(self._pages(), self._read_page):
-            if len(self.referrers) == MAX_PAGES:
-                raise InputError(f"{self.view.name} has more than {MAX_PAGES:,} pages, which is the limit")
-            if time.time() > until:
-                raise InputError(
-                    f"{self.view.name} has too many pages for one request: run `pilotfish links`"
-                )
-            is_html = row.current is not None and row.current.content_type.startswith("text/html")
-            self.known[row.key] = Answer(is_html=is_html, references=found and References({}, found.anchors))
-            if found is None:
-                self.unread += 1
-            else:
-                self.add(row.url, found)
-
-    def add(self, referrer: str, found: References) -> None:
-        place = len(self.referrers)
-        self.referrers.append(referrer)
-        for address, kind in found.kinds.items():
-            try:
-                url = parse_url(address)
-            except InvalidUrl:
-                self.invalid[address].append(place)
-                continue
-            if self.covers(url):
-                target = self.targets.get(url.key) or self.targets.setdefault(url.key, _Target(url, kind))
-                target.kind = target.kind if kind == "link" else kind
-                target.referrers[_anchor_in(address)].append(place)
-
-    def covers(self, url: Url) -> bool:
-        return self._external or url.domain == self.view.name
-
-    def _pages(self) -> Iterator[Item]:
-        """Those to read. Of the others, it notes what the crawl was answered."""
-        for row in self.view.stored_pages():
-            if row.stored_file:
-                continue  # a crawl may no longer ask for it
-            if row.status == "visited" and row.current:
-                yield Item(self.view.store, row, row.current)
-            elif row.status == "redirected":
-                self.known[row.key] = Answer(leads_to=parse_address(row.redirect_url))
-            elif row.is_missing:
-                self.known[row.key] = Answer("broken", row.reason)
-            elif row.status == "failed" and (row.http_status or 0) >= 400:
-                self.known[row.key] = answer_for_status(row.http_status or 0)
-
-    def _read_page(self, item: Item) -> tuple[PageRow, References | None]:
-        assert item.version is not None
-        page = stored_page(item.store, item.row, item.version)
-        try:
-            if self._is_logged_in:
-                self.acting.update(parse_url(link).key for link in read_safely(unsafe_links, page))
-            return item.row, read_safely(read_references, page)
-        except ParseError:
-            return item.row, None
-
-
 class _Check:
     def __init__(
-        self, app: AppContext, site: _StoredSite, until: float, on_progress: Callable[[int, int], None]
+        self, app: AppContext, site: SiteLinks, until: float, on_progress: Callable[[int, int], None]
     ) -> None:
         self._app, self._site, self._on_progress = app, site, on_progress
-        self._pages = len(site.referrers)
-        self._checker = LinkChecker(self._manners_for, site.known, app.settings.user_agent, until)
+        self._checker = LinkChecker(
+            self._manners_for, site.references_in, site.known, app.settings.user_agent, until
+        )
         self._fetcher: Fetcher
         self._chain = cache(self._new_chain)
         self._whole: set[str] = set()
@@ -195,81 +103,90 @@ class _Check:
         app, site = self._app, self._site
         self._fetcher = Fetcher(app.settings, Limits(), fleet_permits(app) if self._proxies else None)
         try:
+            await self._read_unindexed()
+            pages = len(site.referrers)
             for _ in range(_MOST_IMPORTS):
-                await self._check_all([each for key, each in site.targets.items() if key not in self._ends])
+                await self._check_all([each for key, each in site.linked.items() if key not in self._ends])
         finally:
             await self._fetcher.close()
+        unread = [
+            f"the links of {counted(count, 'page')} were not read: {why}"
+            for why, count in Counter(site.unread.values()).most_common()
+        ]
+        if not pages:
+            raise NotFoundError(
+                unread[0] if unread else f"no page of {site.view.name} is stored: crawl it first"
+            )
         found: dict[str, list[Link]] = {"broken": [], "unknown": []}
         for address, places in site.invalid.items():
             found["broken"].append(self._link(address, "link", "not a valid URL", places))
         for key, end in self._ends.items():
-            for health, link in self._faults_of(site.targets[key], *end):
+            for health, link in self._faults_of(site.linked[key], *end):
                 found[health].append(link)
-        unread = site.unread + self._unstored_pages()
-        warning = f"the links of {counted(unread, 'page')} were not read, since the crawl did not store them"
         return {
-            "pages": self._pages,
+            "pages": pages,
             "checked": len(self._ends) + len(site.invalid),
             "broken": sorted(found["broken"], key=itemgetter("url")),
             "unknown": sorted(found["unknown"], key=itemgetter("url")),
-            "warnings": [warning] if unread else [],
+            "warnings": unread,
         }
 
-    def _unstored_pages(self) -> int:
+    async def _read_unindexed(self) -> None:
+        """Before any link is asked for, since these pages may show that one of them acts."""
         site = self._site
-        pages = {
-            url.key for url, answer in self._ends.values() if answer.is_html and url.domain == site.view.name
-        }
-        return len(pages - site.known.keys())
+        for done, url in enumerate(site.unindexed, 1):
+            if url.route or url.fingerprint or self._may_act(url, is_link=False):
+                site.unread[url.key] = NOT_STORED
+                continue
+            answer = await self._checker.answer(url, {url.key})
+            if answer.references:
+                site.add_page(url.key, url.normalised, answer.references, answer.is_html)
+            elif answer.leads_to is None:
+                site.unread[url.key] = answer.reason or UNREADABLE
+            self._on_progress(done, len(site.unindexed))
 
-    async def _check_all(self, targets: list[_Target]) -> None:
-        by_domain: defaultdict[str, list[_Target]] = defaultdict(list)
-        for target in sorted(targets, key=lambda each: not each.is_wanted_whole):
-            by_domain[target.url.domain].append(target)
-        self._whole.update(target.url.key for target in targets if target.is_wanted_whole)
+    async def _check_all(self, links: list[Linked]) -> None:
+        by_domain: defaultdict[str, list[Linked]] = defaultdict(list)
+        for linked in sorted(links, key=lambda each: not each.is_wanted_whole):
+            by_domain[linked.url.domain].append(linked)
+        self._whole.update(linked.url.key for linked in links if linked.is_wanted_whole)
         domains = iter(by_domain.values())
 
         async def work() -> None:
-            for target in (target for its in domains for target in its):
-                url, answer = self._ends[target.url.key] = await self._follow(target)
-                if target.kind == "style" and answer.references and url.domain == self._site.view.name:
-                    self._site.add(
-                        url.href, answer.references if not answer.is_html else References({}, None)
-                    )
-                self._on_progress(len(self._ends), len(self._site.targets))
+            for linked in (linked for its in domains for linked in its):
+                url, answer = self._ends[linked.url.key] = await self._follow(linked)
+                if self._site.is_own(url):
+                    self._site.take(url, linked.kind, answer)
+                self._on_progress(len(self._ends), len(self._site.linked))
 
         await asyncio.gather(*(work() for _ in range(_DOMAINS_AT_ONCE)))
 
-    async def _follow(self, target: _Target) -> tuple[Url, Answer]:
+    async def _follow(self, linked: Linked) -> tuple[Url, Answer]:
         """Where its redirects end, and the answer there."""
-        url, via = target.url, list[str]()
+        url, via = linked.url, list[str]()
         while len(via) <= MAX_REDIRECTS and url.key not in via:
-            if url.key not in self._checker.answers and self._may_act(url, target.kind):
+            if url.key not in self._site.known and self._may_act(url, is_link=linked.kind == "link"):
                 return url, _ACTS
             answer = await self._checker.answer(url, self._whole)
             if answer.leads_to is None or not self._site.covers(answer.leads_to):
                 return url, answer
             via.append(url.key)
             url = answer.leads_to
-            if target.is_wanted_whole:
+            if linked.is_wanted_whole:
                 self._whole.add(url.key)
-        # One that leads straight back may only have set a cookie.
-        return url, Answer(
-            "unknown" if via[-1:] == [url.key] and len(via) == 1 else "broken", "redirect loop"
-        )
+        may_only_set_a_cookie = via == [url.key]
+        return url, Answer("unknown" if may_only_set_a_cookie else "broken", "redirect loop")
 
-    def _may_act(self, url: Url, kind: Kind) -> bool:
+    def _may_act(self, url: Url, *, is_link: bool) -> bool:
         """With a user's rights, a link that its target keeps out may be one that acts."""
         spec = self._spec
-        if not spec.is_logged_in or url.domain != self._site.view.name:
+        if not (spec.is_logged_in and self._site.is_own(url)):
             return False
-        is_kept_out = matches_any(spec.settings.exclude, url) or (
-            kind == "link" and bool(spec.link_checker()(url))
-        )
+        is_kept_out = matches_any(spec.settings.exclude, url) or (is_link and bool(spec.link_checker()(url)))
         return is_kept_out or url.key in self._site.acting or logs_out(url) or bool(acting_part(url))
 
     def _manners_for(self, url: Url) -> Manners:
-        if url.domain != self._site.view.name:
+        if not self._site.is_own(url):
             return Manners(self._chain(url.domain))
         return Manners(self._chain(url.domain), self._delay, self._spec.settings.robots != "none")
 
@@ -287,33 +204,21 @@ class _Check:
             allowed_secrets=self._app.allowed_secrets,
         )
 
-    def _faults_of(self, target: _Target, end: Url, answer: Answer) -> Iterator[tuple[str, Link]]:
-        if answer.health == "ok" and answer.is_html and target.kind != "link":
-            answer = Answer("broken", f"a page came in place of the {target.kind}")
+    def _faults_of(self, linked: Linked, end: Url, answer: Answer) -> Iterator[tuple[str, Link]]:
+        if answer.health == "ok" and answer.is_html and linked.kind != "link":
+            answer = Answer("broken", f"a page came in place of the {linked.kind}")
         if answer.health != "ok":
-            reason = answer.reason if end.key == target.url.key else f"{answer.reason} at {end.href}"
-            places = [place for its in target.referrers.values() for place in its]
-            yield answer.health, self._link(target.url.href, target.kind, reason, places)
+            reason = answer.reason if end.key == linked.url.key else f"{answer.reason} at {end.href}"
+            places = [place for its in linked.referrers.values() for place in its]
+            yield answer.health, self._link(linked.url.href, linked.kind, reason, places)
         elif answer.references and (anchors := answer.references.anchors) is not None:
-            # Another site's scripts may make the anchor, and so may ours where it looks like their state.
-            for anchor, its in target.referrers.items():
-                if anchor and anchors.isdisjoint(
-                    (anchor, unquote(anchor), f"user-content-{unquote(anchor)}")
-                ):
-                    health = (
-                        "broken" if end.domain == self._site.view.name and "=" not in anchor else "unknown"
-                    )
-                    yield (
-                        health,
-                        self._link(f"{target.url.href}#{anchor}", "anchor", "no such anchor", [*its]),
-                    )
+            for anchor, its in linked.referrers.items():
+                spellings = (anchor, unquote(anchor), f"user-content-{unquote(anchor)}")
+                if anchor and anchors.isdisjoint(spellings):
+                    # Another site's scripts may make the anchor, and ours may if it looks like their state.
+                    health = "broken" if self._site.is_own(end) and "=" not in anchor else "unknown"
+                    yield health, self._link(f"{linked.url.href}#{anchor}", "anchor", "no such anchor", its)
 
-    def _link(self, url: str, kind: Kind | Literal["anchor"], reason: str, places: list[int]) -> Link:
+    def _link(self, url: str, kind: Kind | Literal["anchor"], reason: str, places: Iterable[int]) -> Link:
         found_on = sorted({self._site.referrers[place] for place in places})
         return {"url": url, "kind": kind, "reason": reason, "found_on": found_on}
-
-
-def _anchor_in(address: str) -> str:
-    """Empty for the top of the page, an app's route, and text to highlight."""
-    anchor = address.partition("#")[2].partition(":~:")[0]
-    return "" if anchor.lower() == "top" or anchor.startswith(("/", "!")) else anchor
