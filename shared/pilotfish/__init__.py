@@ -4,13 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pilotfish.entry.client import Client, StoredPage, connect, scrape
+    from pilotfish.entry.client import Client, connect, scrape
+    from pilotfish.entry.stored_page import StoredPage
     from pilotfish.extract.page import Page
     from pilotfish.runtime.errors import InputError, PilotfishError
 
 __all__ = ["Client", "InputError", "Page", "PilotfishError", "StoredPage", "connect", "scrape"]
 
-_MODULES = {"InputError": "runtime.errors", "PilotfishError": "runtime.errors", "Page": "extract.page"}
+_MODULES = {
+    "InputError": "runtime.errors",
+    "PilotfishError": "runtime.errors",
+    "Page": "extract.page",
+    "StoredPage": "entry.stored_page",
+}
 
 if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
 

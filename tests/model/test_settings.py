@@ -16,10 +16,10 @@ from typing import get_args, get_origin
 import jsonschema_rs
 import pytest
 
-from pilotfish.entry.client import TargetOptions
 from pilotfish.lists.columns import URL_COLUMNS
 from pilotfish.lists.tables import REMARKS
 from pilotfish.model.settings import SETTINGS, TargetSettings
+from pilotfish.model.target_options import TargetOptions
 from pilotfish.model.validate import setting_name, squash
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -7,28 +7,27 @@ import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext, suppress
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime, timedelta
-from functools import cached_property, partial
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack, cast
+from typing import Any, Unpack, cast
 from weakref import WeakSet
 
 from pilotfish.context import AppContext
 from pilotfish.entry.host.storage import has_storage, local_settings, open_app
-from pilotfish.extract.page import Page
+from pilotfish.entry.stored_page import StoredPage, as_stored_page
 from pilotfish.model.given_url import read_url
 from pilotfish.model.labels import wanted_tags
-from pilotfish.model.requests import Method
 from pilotfish.model.roles import Role
 from pilotfish.model.status import CrawlCounts, TargetRecord
 from pilotfish.model.status import Status as FleetStatus
+from pilotfish.model.target_options import TargetOptions
 from pilotfish.model.validate import validate_settings, validate_target
 from pilotfish.model.values import outage_seconds
 from pilotfish.operations.adding import add_targets
 from pilotfish.operations.alerts import receive
 from pilotfish.operations.backtest import Backtest, backtest
-from pilotfish.operations.content import ContentMembers, content_members
 from pilotfish.operations.domain_view import DomainView
 from pilotfish.operations.drafts import DraftedTemplate, draft_template
 from pilotfish.operations.editing import Edited, check_targets, edit_targets
@@ -47,7 +46,6 @@ from pilotfish.operations.items import ItemRecord, item_record, listing_items
 from pilotfish.operations.links import LinkReport, check_all_links
 from pilotfish.operations.noise import Noise, apply_proposals, find_noise
 from pilotfish.operations.outputs import output_blobs, output_rows
-from pilotfish.operations.pages import stored_page
 from pilotfish.operations.prices import PriceQuery, PriceReader, PriceRecord
 from pilotfish.operations.proxies import (
     ProxiesChanged,
@@ -72,91 +70,6 @@ from pilotfish.operations.waiting import wait
 from pilotfish.runtime.errors import InputError, NotFoundError
 from pilotfish.storage.records.api_tokens import NewToken, Token
 from pilotfish.storage.records.pages import STATUSES, Status
-
-
-class TargetOptions(TypedDict, total=False):
-    depth: int | None
-    max_pages: int
-    delay: timedelta | float
-    concurrency: int
-    include: Sequence[str]
-    exclude: Sequence[str]
-    sitemap: bool | str
-    headers: Mapping[str, str]
-    method: Method
-    body: str | None
-    login: dict[str, Any] | None
-    every: timedelta | str | None
-    every_max: timedelta | str | None
-    cron: str | None
-    timezone: str | None
-    select: str | None
-    ignore: Sequence[str]
-    ignore_order: bool
-    when: Sequence[str]
-    template: str | os.PathLike[str] | None  # only `crawl` takes a path
-    notify: Sequence[str]
-    on_finish: Sequence[str]
-    quiet: str | None
-    digest: timedelta | str | None
-    direct: bool
-    blobs: Literal["page", "warc"]
-    scope: Literal["domain", "subdomains", "any"]
-    max_domains: int
-    ban_pattern: str | None
-    robots: Literal["all", "txt", "none"]
-    history: int
-    remove: Sequence[str]
-    product: bool
-    confirm: bool
-    render: Literal["never", "auto", "always"]
-    wait_for: str | None
-    screenshot: bool
-    name: str | None
-    tags: Sequence[str]
-    compare: Literal["page", "main"]
-    compare_links: bool
-    trust: str | None
-    steps: Sequence[dict[str, Any]] | None
-    group: str | None
-    files: Literal["documents", "all"]
-    max_bytes: int | str | None
-    max_time: timedelta | str | None
-    keep: timedelta | str | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class StoredPage:
-    url: str
-    domain: str
-    status: Status
-    http_status: int | None
-    title: str | None
-    father_url: str | None
-    depth: int
-    visited_count: int
-    reason: str | None
-    fields: Mapping[str, Any]
-    visited_at: datetime | None
-    changed_at: datetime | None
-    _item: Item = field(repr=False, compare=False)
-
-    def read(self) -> Page | None:
-        """Downloads the body from storage. None if the page has none."""
-        return next(iter(read_latest(self._item, _body)), None)
-
-    @cached_property
-    def markdown(self) -> str | None:
-        """Its main content, as `export --markdown` has it. It is worked out when first asked for."""
-        return self._content(markdown=True).get("markdown")
-
-    @cached_property
-    def text(self) -> str | None:
-        """Its visible text, as `export --text` has it."""
-        return self._content(text=True).get("text")
-
-    def _content(self, *, text: bool = False, markdown: bool = False) -> ContentMembers:
-        return content_members(self.read(), text=text, markdown=markdown)[0]
 
 
 class Client:
@@ -184,7 +97,7 @@ class Client:
             atexit.register(self._stop_crawls)  # later, the interpreter could no longer use the storage
             with closing(crawl_pages(self._app, additions, wait)) as items:
                 for item in items:
-                    yield from read_latest(item, _stored)
+                    yield from read_latest(item, as_stored_page)
 
         self._crawls.add(crawl := pages())
         return crawl
@@ -340,7 +253,7 @@ class Client:
             since.timestamp() if since else None,
             tags=_tags(tag),
         )
-        return read_each(select(self._app, selection), _stored)
+        return read_each(select(self._app, selection), as_stored_page)
 
     def page(self, url: str) -> StoredPage | None:
         """None until the URL has been visited or skipped."""
@@ -352,7 +265,7 @@ class Client:
         row = store.page(wanted.key)
         if row is None and wanted.route:
             row = store.page(DomainView.of(self._app, wanted.domain).meant_by(wanted).key)
-        return next(iter(read_latest(Item(store, row, row.current), _stored)), None) if row else None
+        return next(iter(read_latest(Item(store, row, row.current), as_stored_page)), None) if row else None
 
     def items(
         self, url: str | None = None, *, domain: str | None = None, tag: str | None = None
@@ -483,26 +396,3 @@ def _plain(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _tags(tag: str | None) -> list[str]:
     return wanted_tags([] if tag is None else [tag])
-
-
-def _stored(item: Item) -> StoredPage:
-    row, version = item.row, item.version
-    return StoredPage(
-        url=row.url,
-        domain=item.store.domain,
-        status=row.status,
-        http_status=row.http_status,
-        title=row.title or None,
-        father_url=row.father_url or None,
-        depth=row.depth,
-        visited_count=row.visited_count,
-        reason=row.reason or row.template_error or None,
-        fields=row.as_of_now(item.store.fields(version)) if version else {},
-        visited_at=datetime.fromtimestamp(row.visited_at, UTC) if row.visited_at else None,
-        changed_at=datetime.fromtimestamp(version.at, UTC) if version else None,
-        _item=item,
-    )
-
-
-def _body(item: Item) -> Page | None:
-    return stored_page(item.store, item.row, item.version) if item.version else None

@@ -64,8 +64,9 @@ def note_secrets(app: AppContext, asked: Iterable[Asked]) -> None:
 
 def _check(app: AppContext, settings: Mapping[SecretUse, str]) -> None:
     def problem(use: SecretUse) -> Problem:
-        how = f", or run `pilotfish secrets allow {use.secret} {use.to}`" * use.to.startswith("http")
-        message = f"{use.secret} is not allowed for {use.to}: have an admin add this target{how}"
+        message = f"{use.secret} is not allowed for {use.to}: have an admin add this target"
+        if use.to.startswith("http"):
+            message += f", or run `pilotfish secrets allow {use.secret} {use.to}`"
         return Problem(message, settings[use], "refused")
 
     if refused := app.allowed_secrets.refused(settings.keys() - uses_in_addresses(app.settings.notify)):

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import pilotfish
-from pilotfish.entry.client import TargetOptions
 from pilotfish.model.settings import SETTING_NAMES
+from pilotfish.model.target_options import TargetOptions
 from pilotfish.operations.targets import list_targets
 from tests.operations.export.stored import NOON, put_page
 from tests.support.web import Web
