@@ -228,12 +228,18 @@ def test_a_stored_template_reads_a_listing(idle_rig, client, web, tmp_path):
     shop = Shop(web, idle_rig)
     (file := tmp_path / "pots.toml").write_bytes(TEMPLATE)
     assert client.add_template(file) == "pots" and "pots" in [each["name"] for each in client.templates()]
-    assert shop.url in urls(client.crawl(shop.url, template="pots", depth=0, delay=0, tags=["mine"]))
+    pages = [shop.url, f"{shop.url}?page=2", f"{shop.url}?page=3"]
+    assert urls(client.crawl(shop.url, template="pots", depth=0, delay=0, tags=["mine"])) == pages
     items = list(client.items(shop.url))
     assert {item["key"] for item in items} == shop.prices.keys()
     assert (
         list(client.items()) == list(client.items(tag="mine")) == list(client.items(domain=shop.url)) == items
     )
+
+    shop.before[2], yielded = lambda: Reply(status=403), []
+    with pytest.raises(PilotfishError, match="page=2: HTTP 403"):
+        yielded.extend(client.crawl(shop.url))
+    assert pages[2] not in urls(yielded)
 
 
 UNTOUCHED = """

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pilotfish.context import AppContext
 from pilotfish.operations.domain_view import DomainView
 from pilotfish.operations.export.selection import Item
+from pilotfish.storage.records.items import ListingRows
 from pilotfish.storage.records.lease import LEASE_KEY
 from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.targets import Target
@@ -77,6 +78,7 @@ class CrawledPages:
                     self._spreading[crawl.key] = Origin("", crawl.generation, crawl.pass_number)
             if not (target.is_remote_crawl or target.requested or (crawl and crawl.running)):
                 yield from self._own_pages(view, target)
+                yield from _listing_pages(view, target)
         for row in view.stored_pages() if first_pass else ():
             for generation, visit in row.crawl_visits.items():
                 if visit.pass_number >= first_pass.get((generation, visit.target), visit.pass_number + 1):
@@ -94,3 +96,10 @@ class CrawledPages:
             yield row
             with suppress(InvalidUrl):
                 row = view.store.page(parse_address(row.redirect_url).key) if row.redirect_url else None
+
+
+def _listing_pages(view: DomainView, target: Target) -> Iterator[PageRow]:
+    """After a failed check, the index is still that of an earlier pass."""
+    if target.listed_at and not target.failure:
+        index = ListingRows(view.store.rows, target.key).index()
+        yield from filter(None, map(view.store.page, index.page_keys if index else ()))
