@@ -66,7 +66,7 @@ class LoggedInVisit:
         page: PagePipeline,
         in_browser: InBrowser | None,
     ) -> None:
-        owner, self._row = page.login_owner, page.row
+        owner, self._row = page.shared.login_owner, page.row
         assert owner is not None and owner.login is not None
         self._resources, self._state, self._exchanges, self._throttle = resources, state, exchanges, throttle
         self._lock, self._context, self._turn = lock, context, turn

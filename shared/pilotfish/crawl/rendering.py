@@ -59,9 +59,13 @@ class RenderedVisit:
         Its request must not be conditional, since an app's data changes and its HTML does not.
         """
         context, page = self._context, self._page
-        comparison, owner = page.comparison, page.login_owner
+        comparison, owner = page.comparison, page.shared.login_owner
         rules = RenderRules(
-            page.rendering, comparison.find, comparison.fingerprint, context.original, *page.baseline_mode()
+            page.shared.rendering,
+            comparison.find,
+            comparison.fingerprint,
+            context.original,
+            *page.baseline_mode(),
         )
         if comparison.compares:
             rules = replace(rules, answered=page.row.answered.split(), wants_dom_only=page.row.has_dom_only)

@@ -185,7 +185,10 @@ class Visits:
         page, outcome = await self._call(plain, threads, begin)
         if outcome is not None:
             return VisitResult(amounts, outcome=outcome, problem=outcome.problem)
-        renders, login = page.rendering.render != "never", page.login_owner and page.login_owner.login
+        renders, login = (
+            page.shared.rendering.render != "never",
+            page.shared.login_owner and page.shared.login_owner.login,
+        )
         if not (renders or (login and "steps" in login)):
             exchange, again = await self._request(context, turn, page, held, amounts)
         else:
@@ -247,7 +250,7 @@ class Visits:
             exchange = await self._exchanges.make(context, turn, headers, held, login)
             return await render(exchange) if render else exchange
 
-        if page and page.login_owner:
+        if page and page.shared.login_owner:
             exchange = await self._logged_in(context, turn, page, log_in).fetch(fetch, held)
         else:
             exchange = await fetch(context, held)

@@ -4,10 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from pilotfish.monitor.rules import ComparisonRules, Read
+from pilotfish.monitor.versions import Versions
 from pilotfish.runtime.changed_words import GAP
 from pilotfish.storage.records.alert_channels import alert_id
 from pilotfish.storage.records.alerts import Alert
-from pilotfish.storage.records.pages import PageRow
+from pilotfish.storage.records.items import short_hash
+from pilotfish.storage.records.pages import Flips, PageRow, small_fields
 from pilotfish.storage.records.visit import Visit
 
 PAUSE_SECONDS = 2.0
@@ -41,6 +44,25 @@ class Confirmation:
             proxy_retries=0,
         )
         return True
+
+    def doubts_page(
+        self, read: Read, rules: ComparisonRules, versions: Versions, *, is_feed: bool, has_moved: bool
+    ) -> bool:
+        """Whether the row stays as it is for now. A page `has_moved` if it redirected last time."""
+        row, current = self._row, self._row.current
+        if read.problem:
+            return current is not None and not current.problem and self.doubts("unreadable")
+        if has_moved:
+            return self.doubts(read.digest)
+        if current is None or not row.compare_hash:
+            return False
+        if rules.items is not None:  # its pass confirms the items
+            differs = current.fields != small_fields(read.fields) and not self._visit.is_next_page
+            return differs and self.doubts(short_hash(repr(read.fields)))
+        if is_feed or row.rules_hash != rules.fingerprint:
+            row.flips = Flips()  # a feed tells each entry once anyway, and other rules see other variants
+            return read.digest != row.compare_hash and self.doubts(read.digest)
+        return self.doubts_content(read.digest, lambda: versions.diff_from_baseline(read))
 
     def doubts_content(self, digest: str, diff: Callable[[], str]) -> bool:
         """Whether the baseline stays for now. `diff` gives how this content differs from it."""

@@ -101,6 +101,11 @@ class Versions:
             channel_of(address) in row.missed for address in self._audience.active
         )
 
+    def read_baseline(self) -> Read | None:
+        """By today's rules. None if there is none, or its body is lost."""
+        page = self.history.load(baseline)[0] if (baseline := self._row.baseline) else None
+        return None if page is None else self._rules.read(page)
+
     def take(
         self,
         response: Response,

@@ -1,16 +1,16 @@
 """What one visit makes of its page's row, and where it leads."""
 
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
 from typing import TYPE_CHECKING
 
 from pilotfish.crawl.frontier.robots_cache import DISALLOWED
+from pilotfish.crawl.pipeline.conditional import headers_for_304
 from pilotfish.crawl.pipeline.empty_pages import HINT, needs_rendering
 from pilotfish.crawl.pipeline.listings import listing_for
 from pilotfish.crawl.pipeline.outcome import FoundLinks, ListingStep, Outcome, PageContext, VisitHistory
+from pilotfish.crawl.pipeline.shared_settings import shared_settings
 from pilotfish.extract.directives import robots_directives
 from pilotfish.extract.document import Document, ParseError, is_quick, read_document
 from pilotfish.extract.page import Page
@@ -24,15 +24,13 @@ from pilotfish.monitor.rules import ComparisonRules, Read
 from pilotfish.monitor.sign_in import SIGN_IN_FORM
 from pilotfish.monitor.suspects import is_suspect
 from pilotfish.monitor.template_library import TemplateLibrary
-from pilotfish.monitor.versions import Audience, Reader, Versions
+from pilotfish.monitor.versions import Versions
 from pilotfish.monitor.walls import wall_at, why_no_page_quickly
 from pilotfish.storage.account import Account
 from pilotfish.storage.errors import Missing, StorageError, Unavailable
 from pilotfish.storage.records.allowed_secrets import AllowedSecrets
-from pilotfish.storage.records.items import short_hash
-from pilotfish.storage.records.pages import NOINDEX, SOFT_404, Flips, PageRow, small_fields
+from pilotfish.storage.records.pages import NOINDEX, SOFT_404, PageRow
 from pilotfish.storage.records.prices import PriceHistory, PricePoint
-from pilotfish.storage.records.targets import TargetSpec
 from pilotfish.storage.records.visit import Visit
 from pilotfish.urls.files import file_by_url
 from pilotfish.urls.robots import product_token
@@ -84,31 +82,16 @@ class PagePipeline:
         self._row.is_sitemap |= context.visit.kind == "sitemap"
         self._row.is_wanted |= context.visit.is_wanted
 
-        readers = _readers_of(context, self._row)
-        spec = readers[0][0] if readers else context.spec
-        # No target's history may be cut short by another's `keep`.
-        self._keep = context.spec.settings.keep and _longest_keep(
-            [context.spec, *(each for each, _ in readers)]
-        )
-        self._is_shared = bool(context.readers) or len(readers) > 1
-        # Likewise its login, or a crawl with none would store what a stranger sees.
-        own = context.spec.settings
-        self.login_owner = own if own.login else spec.settings if spec.settings.login else None
-        self._listing = listing_for(context, tools.templates)
+        self.shared = shared = shared_settings(context, self._row)
+        spec, templates = shared.comparing, tools.templates
+        self._listing = listing_for(context, templates)
         if self._listing and spec == context.spec:
             self.comparison = self._listing.comparison
         else:
-            self.comparison = ComparisonRules(
-                tools.templates, spec.settings, url.link, compares=spec.compares
-            )
-        audience = Audience.of(
-            readers, context.crawl_readers.values(), context.spec if context.led_to else None
-        )
-        self._versions = Versions(context.store, url, self._row, self.comparison, audience, tools.templates)
-        self.rendering = spec.settings if spec.compares or own.render == "never" else own
+            self.comparison = ComparisonRules(templates, spec.settings, url.link, compares=spec.compares)
+        self._versions = Versions(context.store, url, self._row, self.comparison, shared.audience, templates)
         self._is_empty: bool | None = None
         self._may_be_no_page = True
-        self._confirms = spec.settings.confirm or any(each.settings.confirm for each, _ in readers)
         self._confirmation: Confirmation | None = None
         self._step: ListingStep | None = None
         self._proxy = ""
@@ -131,23 +114,7 @@ class PagePipeline:
             if not row.versions:  # one that is stored stays as it is
                 row.status, row.reason = "skipped", reason
             return self._outcome(is_repeat=self._history.is_done)
-        if (
-            context.crawl
-            and not self._listing
-            and (
-                self.rendering.render == "never"
-                or row.status != "visited"
-                or self._history.is_done
-                or self._is_rendered
-            )
-            and (row.visited_at or 0) >= context.crawl.started_at
-            and visit.url.key not in visit.via
-            and not visit.is_heir
-            and not (
-                (row.status == "failed" or row.reason == DISALLOWED)
-                and (row.visited_at or 0) < context.crawl.retried_at
-            )
-        ):
+        if self._was_fetched_in_this_pass():
             return self._reuse()
         if not context.objection:
             return None
@@ -155,15 +122,26 @@ class PagePipeline:
         row.reason = self._problem = context.objection
         return self._outcome()
 
+    def _was_fetched_in_this_pass(self) -> bool:
+        """And as this visit would fetch it, so that no request is needed."""
+        crawl, row, visit = self._context.crawl, self._row, self._visit
+        visited_at = row.visited_at or 0
+        if crawl is None or visited_at < crawl.started_at:
+            return False
+        is_retried = (row.status == "failed" or row.reason == DISALLOWED) and visited_at < crawl.retried_at
+        lacks_rendering = (
+            self.shared.rendering.render != "never"
+            and row.status == "visited"
+            and not (self._history.is_done or (row.current and row.current.rendered))
+        )
+        is_led_back = visit.url.key in visit.via
+        return not (self._listing or visit.is_heir or is_led_back or is_retried or lacks_rendering)
+
     def baseline_mode(self) -> tuple[bool, bool]:
         """Whether this very page is watched, and whether what it is compared with was rendered."""
         baseline = self._row.baseline if self.comparison.compares else None
         is_check = self.comparison.compares and self._context.crawl is None
         return is_check or baseline is not None, baseline is not None and baseline.rendered
-
-    @property
-    def _is_rendered(self) -> bool:
-        return self._row.current is not None and self._row.current.rendered
 
     def to_read_ahead(self, response: Response | None) -> Fetched | None:
         if response is None or not response.is_success or not self._is_light(response):
@@ -206,16 +184,9 @@ class PagePipeline:
             or not self._history.allows_304()
         ):
             return {}
-        # A server would answer 304 to a date in the future, whatever changed before it.
-        since = "" if _is_after(row.last_modified, row.visited_at or 0) else row.last_modified
-        headers = {"If-None-Match": row.etag, "If-Modified-Since": since}
-        usable = {
-            name: value
-            for name, value in headers.items()
-            if value and value.isascii() and value.isprintable()
-        }
-        self._conditional = bool(usable)
-        return usable
+        headers = headers_for_304(row)
+        self._conditional = bool(headers)
+        return headers
 
     def take(
         self, response: Response | None, problem: str, jar: str = "", *, quickly: bool = False
@@ -233,7 +204,7 @@ class PagePipeline:
         row.status, row.reason, row.redirect_url = "visited", "", ""
         row.http_status = response.status if response else None
         self._proxy = "" if jar == "direct" else jar
-        if self._confirms:
+        if self.shared.confirms:
             self._confirmation = Confirmation(self._visit, row, self._proxy, row.visited_at)
         if response is None or problem:
             self._fail(problem)
@@ -259,8 +230,8 @@ class PagePipeline:
         if row.status == "visited":
             row.absences = 0
             versions.count_check()
-            if self._keep:
-                versions.drop_before(row.visited_at - self._keep)
+            if self.shared.keep:
+                versions.drop_before(row.visited_at - self.shared.keep)
         return self._outcome(fetched=True)
 
     def _take_absence(self) -> None:
@@ -276,7 +247,7 @@ class PagePipeline:
         has_lasted = row.absences >= (_GONE_AFTER_PASSES if crawl else _GONE_AFTER_CHECKS)
         if row.is_gone or (is_product and has_lasted) or (was_there and not self.comparison.settings.when):
             self._versions.take_absence(time.time())
-            if (row.repeats and not self._is_shared) or self._was_no_product():
+            if (row.repeats and not self.shared.is_shared) or self._was_no_product():
                 self._versions.alerts, self._versions.missed_alerts = (), []
 
     def _skip_empty_page(self, step: ListingStep) -> None:
@@ -295,24 +266,6 @@ class PagePipeline:
 
     def _doubts(self, news: str) -> bool:
         return self._confirmation is not None and self._confirmation.doubts(news)
-
-    def _is_unconfirmed(self, read: Read, document: Document) -> bool:
-        row, current = self._row, self._row.current
-        if self._confirmation is None:
-            return False
-        if read.problem:
-            return current is not None and not current.problem and self._doubts("unreadable")
-        if self._led_to_before:
-            return self._doubts(read.digest)
-        if current is None or not row.compare_hash:
-            return False
-        if self.comparison.items is not None:  # its pass confirms the items
-            differs = current.fields != small_fields(read.fields) and not self._visit.is_next_page
-            return differs and self._doubts(short_hash(repr(read.fields)))
-        if document.kind == "feed" or row.rules_hash != self.comparison.fingerprint:
-            row.flips = Flips()  # a feed tells each entry once anyway, and other rules see other variants
-            return read.digest != row.compare_hash and self._doubts(read.digest)
-        return self._confirmation.doubts_content(read.digest, lambda: self._versions.diff_from_baseline(read))
 
     def _fail(self, reason: str) -> None:
         """Whatever was stored before stays."""
@@ -369,7 +322,7 @@ class PagePipeline:
             self._row.template_error = f"its output cannot be stored: {error}"
 
     def _read(self, response: Response, cookie_proxy: str) -> None:
-        row, versions, comparison, url = self._row, self._versions, self.comparison, self._visit.url
+        versions, comparison, url = self._versions, self.comparison, self._visit.url
         prepared = versions.prepared = self.prepared
         try:
             document = prepared.document if prepared else self._document(response.body, response.headers)
@@ -395,7 +348,7 @@ class PagePipeline:
         if read.problem == SOFT_404:
             self._take_soft_404()
             return
-        self._is_empty = self.rendering.render == "never" and needs_rendering(
+        self._is_empty = self.shared.rendering.render == "never" and needs_rendering(
             page, document, has_problem=bool(read.problem), is_seed=self._visit.kind == "seed"
         )
         problem = self._with_advice(read, page)
@@ -406,7 +359,9 @@ class PagePipeline:
         if versions.stands_in_for_feed(read, before):
             self._fail("a page came in place of the feed")
             return
-        if self._is_unconfirmed(read, document):
+        if self._confirmation and self._confirmation.doubts_page(
+            read, comparison, versions, is_feed=document.kind == "feed", has_moved=bool(self._led_to_before)
+        ):
             return
         if listing:
             if response.dom_only:
@@ -415,6 +370,19 @@ class PagePipeline:
             self._step = listing.take(own, time.time(), self._proxy)
             if self._step.mismatch and not self._context.failure and self._doubts("unreadable"):
                 return
+        self._keep_page(response, document, page, read, problem, before)
+
+    def _keep_page(
+        self,
+        response: Response,
+        document: Document,
+        page: Page,
+        read: Read,
+        problem: str,
+        before: PageRow | None,
+    ) -> None:
+        """The response is believed. `before` is the page at which its target's redirects ended last time."""
+        row, versions, comparison = self._row, self._versions, self.comparison
         row.title, row.noindex = document.title, document.noindex
         tag = response.headers.get("x-robots-tag")
         row.nofollow = bool(
@@ -448,7 +416,7 @@ class PagePipeline:
             row.prices = PriceHistory([PricePoint(time.time())])  # it was made of the misread versions
         versions.take(response, document, read, time.time(), is_news=is_news, led_to=before)
         if repeated:
-            repeated.take(page, self._found, versions, is_shared=self._is_shared)
+            repeated.take(page, self._found, versions, is_shared=self.shared.is_shared)
             self._heirs = repeated.heirs
         elif versions.had_baseline and self._was_no_product():
             versions.had_baseline = False
@@ -462,17 +430,15 @@ class PagePipeline:
 
     def _was_always_a_sign_in_form(self) -> bool:
         """Whether the watch is for that form itself, and has been comparing it."""
-        baseline = None if self._visit.via else self._row.baseline
-        page = self._versions.history.load(baseline)[0] if baseline else None
-        return page is not None and self.comparison.read(page).problem == SIGN_IN_FORM
+        baseline = None if self._visit.via else self._versions.read_baseline()
+        return baseline is not None and baseline.problem == SIGN_IN_FORM
 
     def _was_no_product(self) -> bool:
         """Whether a crawled page has a product's fields only because an earlier release misread it."""
-        baseline = self._row.baseline
-        if not (self._context.crawl and self.comparison.settings.product and baseline):
+        if not (self._context.crawl and self.comparison.settings.product):
             return False
-        page, _ = self._versions.history.load(baseline)
-        return page is not None and self.comparison.read(page).is_no_product
+        baseline = self._versions.read_baseline()
+        return baseline is not None and baseline.is_no_product
 
     def _repeated_products(self, read: Read) -> "RepeatedProducts | None":
         crawl = self._context.crawl
@@ -588,23 +554,3 @@ class PagePipeline:
 
     def _is_gone(self) -> bool:
         return self._row.is_missing and bool(self._row.versions)
-
-
-def _readers_of(context: PageContext, row: PageRow) -> list[Reader]:
-    """Targets that share a URL use the first one's comparison rules, or they overwrite each other's hash."""
-    if not (context.readers or context.crawl_readers):
-        return []
-    generations = sorted({*row.crawl_visits, context.crawl.generation if context.crawl else ""})
-    crawls = (context.crawl_readers[name] for name in generations if name in context.crawl_readers)
-    return sorted([*context.readers, *crawls], key=lambda reader: not reader[0].compares)
-
-
-def _longest_keep(specs: Sequence[TargetSpec]) -> float | None:
-    keeps = [spec.settings.keep or 0 for spec in specs]
-    return max(keeps) if all(keeps) else None
-
-
-def _is_after(date: str, moment: float) -> bool:
-    with suppress(ValueError, OverflowError):
-        return (parts := parsedate_tz(date)) is not None and mktime_tz(parts) > moment
-    return True
