@@ -36,6 +36,22 @@ def test_a_proxy_is_untried_then_in_doubt_until_most_of_its_requests_work(rig, w
         assert record()["reason"] is None
 
 
+def test_a_proxys_state_follows_its_latest_requests_whatever_its_history(rig):
+    rig.add_proxies("http://127.0.0.1:9")  # no instance runs, so nothing connects
+    name = f"proxy.{rig.status()['proxies'][0]['id']}."
+
+    def state_after(requests, failures, instance="one"):
+        rig.app.usage.add(instance, {name + "requests": requests, name + "failures": failures}, 60)
+        return rig.status()["proxies"][0]["state"]
+
+    assert state_after(50_000, 0) == "healthy"
+    assert [state_after(1, 1) for _ in range(12)] == ["healthy"] * 10 + ["in_doubt"] * 2
+    assert state_after(90_000, 90_000) == "in_doubt"
+    assert [state_after(4, 0) for _ in range(3)] == ["in_doubt", "in_doubt", "healthy"]
+    assert state_after(30, 30, "two") == "in_doubt"
+    assert state_after(1, 0) == "in_doubt"  # the first instance's older results do not come back with it
+
+
 def test_a_start_that_redirects_is_as_well_as_the_domain_where_it_ends(rig, web):
     redirect(web, "old", "middle")
     redirect(web, "middle", "new")
@@ -76,6 +92,36 @@ def test_a_robots_block_is_named_and_retry_asks_for_the_file_again(rig, web, set
     rig.wait_until_done()
     record = rig.domain_status(web.url("site"))
     assert (record["pages"], record["reason"]) == ({"visited": 1}, None)
+
+
+@pytest.mark.parametrize("what", [[], ["site.localhost"], ["/"], ["/shut"]], ids=str)
+def test_retry_takes_up_the_pages_of_a_crawl_that_robots_refused(rig, web, what):
+    web.route("site", "/robots.txt", "User-agent: *\nDisallow: /shut")
+    web.route("site", "/", links("/shut"))
+    web.route("site", "/shut", links("/behind"))
+    web.route("site", "/behind", "A page")
+    rig.crawl(web.url("site"))
+    what = [web.url("site", each) if "/" in each else each for each in what]
+    assert retry_pages(rig.app, what)["pages"] == 1
+    rig.wait_until_done()
+    assert (len(web.hits("site", "/robots.txt")), web.hits("site", "/shut")) == (2, [])
+    assert rig.domain_status(web.url("site"))["disallowed"] == 1
+    web.route("site", "/robots.txt", "")
+    retry_pages(rig.app, what)
+    rig.wait_until_done()
+    record = rig.domain_status(web.url("site"))
+    assert (record["pages"], record["disallowed"]) == ({"visited": 3}, 0)
+
+
+def test_refused_pages_that_are_retried_keep_to_the_page_cap(rig, web):
+    web.route("site", "/robots.txt", "User-agent: *\nDisallow: /shut")
+    web.route("site", "*", links(*(f"/shut{number}" for number in range(6))))
+    rig.crawl(web.url("site"), max_pages=3)
+    web.route("site", "/robots.txt", "")
+    assert retry_pages(rig.app)["pages"] == 6
+    rig.wait_until_done()
+    record = rig.domain_status(web.url("site"))
+    assert (record["pages"]["visited"], record["capped"]) == (3, True)
 
 
 @pytest.mark.parametrize("directive", ["noindex", "nofollow"])

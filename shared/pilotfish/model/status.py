@@ -78,6 +78,7 @@ class DomainStatus(DomainHealth, Traffic):
     failing: Annotated[int, Meta(description="Targets whose last check failed.")]
     pages: PageCounts
     unreadable: Annotated[int, Meta(description="Visited pages whose content could not be read.")]
+    disallowed: Annotated[int, Meta(description="Skipped pages that robots.txt refused.")]
     rendered: Annotated[int, Meta(description="Visits that used the browser.")]
     waiting: Annotated[int, Meta(description="URLs that are still to be fetched.")]
     capped: Annotated[bool, Meta(description="A crawl has stopped at one of its limits.")]

@@ -38,7 +38,7 @@ def retry_pages(
         OneInQuery("target"),
     ] = (),
 ) -> Retried:
-    """Fetch failed pages again, and follow their links.
+    """Fetch again the pages that failed or that robots.txt refused, and follow their links.
 
     If one of `targets` is unknown, nothing is retried.
     """
@@ -67,37 +67,33 @@ def retry_pages(
     return {"pages": sum(counts.values()), "domains": list(counts)}
 
 
-def _failed(domain: Domain) -> int:
-    return domain.summary.pages.get("failed", 0)
-
-
 def _may_have_failures(domain: Domain) -> bool:
-    return bool(_failed(domain) or domain.summary.failing or domain.working)
+    pages = domain.summary.pages
+    return bool(pages.get("failed") or pages.get("skipped") or domain.summary.failing or domain.working)
 
 
 def _count(view: DomainView, domain: Domain, asked: Asked) -> int:
-    """The failed pages of crawls, the lone targets whose last check failed, and starts that are blocked."""
+    """The failed and refused pages of crawls, and the lone targets whose last check failed."""
     pages = {key: view.store.page(key) for key in asked if key and key not in view.all_targets}
     if unknown := [asked[key] for key, row in pages.items() if row is None and asked[key]]:
         raise NotFoundError(*(f"{url} is no target, and has not been fetched" for url in unknown))
     rows: Iterable[PageRow] = filter(None, pages.values())
     if len(pages) < len(asked):
         if domain.rows > _MOST_ROWS_READ:
-            return _failed(domain)
+            return domain.summary.pages.get("failed", 0) + int(domain.summary.totals.get("disallowed", 0))
         rows = view.store.pages()
     live = {key: target for key, target in view.all_targets.items() if not target.is_idle}
     crawled = {
         row.key
         for row in rows
         for crawl_visit in row.crawl_visits.values()
-        if row.status == "failed"
+        if (row.status == "failed" or row.reason == DISALLOWED)
         and crawl_visit.target in live
         and asked.keys() & {None, row.key, crawl_visit.target}
     }
     lone = {
         key
         for key, target in live.items()
-        if (target.problem == DISALLOWED or (target.problem and not target.crawl))
-        and asked.keys() & {None, key, target.page}
+        if target.problem and not target.crawl and asked.keys() & {None, key, target.page}
     }
     return len(crawled | lone)

@@ -42,7 +42,6 @@ from pilotfish.operations.search_box import matcher, searchable
 from pilotfish.operations.types import DomainName, Limit, Next, cursor
 from pilotfish.runtime.errors import InputError, NotFoundError, Problem
 from pilotfish.runtime.version import VERSION
-from pilotfish.runtime.words import counted
 from pilotfish.storage.records.logs import UsageTotals
 from pilotfish.storage.records.registry import NEVER, Control, Domain
 from pilotfish.urls.url import domain_of
@@ -208,7 +207,7 @@ def _most_failed_first(record: DomainStatus) -> int:
 def list_proxies(app: AppContext) -> Proxies:
     """List the proxies with their health and traffic, and without their passwords."""
     listing = app.proxies.read()
-    return {"proxies": proxy_records(listing, app.usage.read()["totals"]), "required": listing.required}
+    return {"proxies": proxy_records(listing, app.usage.read()), "required": listing.required}
 
 
 @operation("GET domain", name="domain")
@@ -250,28 +249,34 @@ def pilot_health(control: Control, now: float) -> Pilot:
     }
 
 
-def proxy_records(listing: ProxySnapshot, totals: Mapping[str, float]) -> list[ProxyStatus]:
+def proxy_records(listing: ProxySnapshot, usage: UsageTotals) -> list[ProxyStatus]:
     by_proxy: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for name, amount in _under("proxy.", totals).items():
+    for name, amount in _under("proxy.", usage["totals"]).items():
         proxy_id, _, what = name.partition(".")
         by_proxy[proxy_id][what] = amount
     return [
-        _proxy_record(proxy, listing.resting.get(proxy.id), _traffic(by_proxy[proxy.id]))
+        _proxy_record(
+            proxy,
+            listing.resting.get(proxy.id),
+            _traffic(by_proxy[proxy.id]),
+            usage["failing_shares"].get(proxy.id),
+        )
         for proxy in listing.proxies
     ]
 
 
-def _proxy_record(proxy: Proxy, rest: Rest | None, traffic: Traffic) -> ProxyStatus:
+def _proxy_record(
+    proxy: Proxy, rest: Rest | None, traffic: Traffic, failing_share: float | None
+) -> ProxyStatus:
     """A proxy rests only once it is known to be at fault, which may take another that works."""
-    requests, failures = traffic["requests"], traffic["failures"]
+    requests = traffic["requests"]
+    if failing_share is None:  # the first release kept only totals
+        failing_share = traffic["failures"] / max(1, requests)
     state: ProxyState
     if rest:
         state, reason = "resting", rest.reason
-    elif 2 * failures > requests:
-        state, reason = (
-            "in_doubt",
-            f"{failures:,} of {counted(requests, 'request')} failed, by its fault or the sites'",
-        )
+    elif failing_share > 0.5:
+        state, reason = "in_doubt", "most of its latest requests failed, by its fault or the sites'"
     else:
         state, reason = "healthy" if requests else "untried", ""
     return {
@@ -308,7 +313,7 @@ def _without_domains(app: AppContext, control: Control, now: float, events: int,
     return {
         "at": now,
         "pilot": pilot_health(control, now),
-        "proxies": proxy_records(listing, totals),
+        "proxies": proxy_records(listing, usage),
         "proxies_required": listing.required,
         "time": _under("time.", totals),
         "usage": {name: totals[name] for name in totals if not name.startswith(("proxy.", "time."))},
@@ -358,6 +363,7 @@ def _domain_record(
         "failing": summary.failing,
         "pages": summary.pages,
         "unreadable": int(summary.totals.get("unreadable", 0)),
+        "disallowed": int(summary.totals.get("disallowed", 0)),
         "rendered": int(summary.totals.get("rendered", 0)),
         "waiting": summary.waiting,
         "capped": summary.capped,

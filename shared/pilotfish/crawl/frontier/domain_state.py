@@ -7,7 +7,7 @@ from pilotfish.crawl.frontier.breaker import Breakers
 from pilotfish.crawl.frontier.dupefilter import HAS_ROW, Dupefilter, LinkedPages
 from pilotfish.crawl.frontier.lanes import Frontier, ReadRows
 from pilotfish.crawl.frontier.login_sessions import LoginSessions
-from pilotfish.crawl.frontier.robots_cache import RobotsCache
+from pilotfish.crawl.frontier.robots_cache import DISALLOWED, RobotsCache
 from pilotfish.crawl.frontier.shapes import Shapes
 from pilotfish.crawl.frontier.step_cookies import StepCookies
 from pilotfish.fetch.cookies import CookieJar
@@ -116,8 +116,9 @@ class DomainState:
         if was_unreadable != row.is_unreadable:
             known = stats.totals.get("unreadable", 0)
             stats.totals["unreadable"] = max(0, known + row.is_unreadable - was_unreadable)
-        if change := (row.reason == NOINDEX) - (old_reason == NOINDEX):
-            stats.totals["noindex"] = max(0, stats.totals.get("noindex", 0) + change)
+        for name, reason in (("noindex", NOINDEX), ("disallowed", DISALLOWED)):
+            if change := (row.reason == reason) - (old_reason == reason):
+                stats.totals[name] = max(0, stats.totals.get(name, 0) + change)
         if old_status == "failed":
             self._count_failure(old_reason, -1)
         if row.status == "failed":

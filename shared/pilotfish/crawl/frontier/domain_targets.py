@@ -8,7 +8,6 @@ from itertools import groupby
 
 from pilotfish.crawl.frontier.crawls import Crawls, seed_of
 from pilotfish.crawl.frontier.domain_state import DomainState
-from pilotfish.crawl.frontier.robots_cache import DISALLOWED
 from pilotfish.model.conditions import group_verbs
 from pilotfish.model.labels import merge_tags, without_tags
 from pilotfish.model.settings import TargetSettings
@@ -87,7 +86,7 @@ class DomainTargets:
                     self._manage(command, now)
             if kind is Retry or any(isinstance(each, Check) for each in group):
                 self._state.logins.try_again(now)
-                if self._is_blocked():
+                if self._may_be_blocked():
                     self._state.robots.expire()
             changed |= kind is not FollowLinks
             if is_asked:
@@ -367,12 +366,13 @@ class DomainTargets:
             elif target.problem and not target.crawl:
                 target.requested = True
                 self.schedule(target, min(target.due, now))
-        for crawl in state.crawls.values() if state.stats.pages.get("failed") or self._is_blocked() else ():
-            self.crawls.retry(crawl, key, now)
+        if state.stats.pages.get("failed") or self._may_be_blocked():
+            for crawl in state.crawls.values():
+                self.crawls.retry(crawl, key, now)
 
-    def _is_blocked(self) -> bool:
-        """Whether robots.txt kept any target from its own page."""
-        return any(target.problem == DISALLOWED for target in self._state.targets.values())
+    def _may_be_blocked(self) -> bool:
+        """Whether robots.txt may have refused a page. The first release did not count those it had."""
+        return bool(self._state.stats.pages.get("skipped"))
 
     def _remove(self, target: Target) -> None:
         self.crawls.leave(target)

@@ -12,6 +12,7 @@ from pilotfish.crawl.frontier.crawls import seed_of
 from pilotfish.crawl.frontier.domain_state import DomainState
 from pilotfish.crawl.frontier.domain_targets import DomainTargets
 from pilotfish.crawl.frontier.lanes import SEEDS, TIER
+from pilotfish.crawl.frontier.robots_cache import DISALLOWED
 from pilotfish.model.requests import JSON, content_type_of
 from pilotfish.storage.records.pages import PAGES_END, CrawlVisit, PageRow
 from pilotfish.storage.records.registry import NEVER
@@ -297,18 +298,18 @@ def queue_revisits(state: DomainState, crawl: Crawl) -> None:
 
 
 def queue_retries(state: DomainState, crawl: Crawl) -> None:
-    """Queue the next stored pages that have failed and that a retry asks for."""
+    """Queue the next stored pages that a retry asks for: those that failed, or that robots.txt refused."""
     only = crawl.retry["only"]
     rows, after = _next_rows(state, crawl, crawl.retry["after"])
     crawl.retry = {} if after is None else {"only": only, "after": after}
     for row, crawl_visit in _visited(crawl, rows):
         is_seed = row.key == crawl_visit.target  # those were queued with the command
-        if (
-            row.status == "failed"
-            and not is_seed
-            and (not only or row.key in only or crawl_visit.target in only)
-        ):
+        if is_seed or (only and row.key not in only and crawl_visit.target not in only):
+            continue
+        if row.status == "failed":
             _revisit(state, crawl, row, crawl_visit)
+        elif row.reason == DISALLOWED:  # it has not counted towards `max_pages`, so it waits its turn
+            links.push(state, crawl, _visit_to(state, crawl, row, crawl_visit))
 
 
 def preload_rows(state: DomainState) -> None:
@@ -329,13 +330,17 @@ def _visited(crawl: Crawl, rows: list[PageRow]) -> Iterator[tuple[PageRow, Crawl
 
 
 def _revisit(state: DomainState, crawl: Crawl, row: PageRow, crawl_visit: CrawlVisit) -> None:
+    state.pending.append(_visit_to(state, crawl, row, crawl_visit))
+    _preload(state, row)
+
+
+def _visit_to(state: DomainState, crawl: Crawl, row: PageRow, crawl_visit: CrawlVisit) -> Visit:
     visit = Visit(_url_of(row), crawl_visit.target, crawl.key, row.father_url, crawl_visit.depth)
     visit.kind = "sitemap" if row.is_sitemap else "link"
     target = state.targets.get(crawl_visit.target)
     # A row from an earlier release does not say whether a template added it.
     visit.is_wanted = row.is_wanted or bool(target and target.settings.template and row.stored_file)
-    state.pending.append(visit)
-    _preload(state, row)
+    return visit
 
 
 def _preload(state: DomainState, row: PageRow) -> None:

@@ -12,6 +12,7 @@ from pilotfish.model.cost import PRICES
 from pilotfish.model.status import Event, RejectedMessage, SeriesPoint
 from pilotfish.storage.errors import StorageError, Unavailable
 from pilotfish.storage.records.alerts import NO_HOLD, Alert, Group, Hold, due_at
+from pilotfish.storage.records.proxy_results import add_results, failing_shares
 from pilotfish.storage.tables import Partition, Row, Write, batches
 from pilotfish.storage.values import fit_text, pack, unpack
 
@@ -148,6 +149,7 @@ class UsageTotals(TypedDict):
     step: float  # seconds between the points of `series`
     totals: Mapping[str, float]  # by the meter's names
     series: list[SeriesPoint]
+    failing_shares: Mapping[str, float]  # of each proxy's latest requests, by its id
 
 
 class Usage:
@@ -168,6 +170,8 @@ class Usage:
                 pages, errors = series.get(moment, (0, 0))
                 series[moment] = pages + amounts.get("pages", 0), errors + amounts.get("failures", 0)
             latest = dict(sorted(series.items())[-_SERIES_POINTS:])
+            results = unpack("ProxyResults", row or {}, {})
+            add_results(results, amounts, now)
             month = _amounts_in(row, month_of(now))
             month.update({name: amounts[name] for name in _BUDGETED if name in amounts})
             return {
@@ -176,6 +180,7 @@ class Usage:
                 "Month": month_of(now),
                 "InMonth": json.dumps(month),
                 **pack("Usage", [totals, latest]),
+                **(pack("ProxyResults", results) if results else {}),
             }
 
         self._rows.swap(instance, change)
@@ -203,6 +208,7 @@ class Usage:
             "series": [
                 {"at": at, "pages": pages, "errors": errors} for at, (pages, errors) in sorted(series.items())
             ],
+            "failing_shares": failing_shares(unpack("ProxyResults", row, {}) for row in rows),
         }
 
 

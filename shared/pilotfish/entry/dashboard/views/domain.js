@@ -111,6 +111,7 @@ function details(record) {
     facts([
       ["Next check", record.next_check && (record.state === "late" ? when : due)(record.next_check)],
       ["Failed pages", listed(record.failed_reasons, String)],
+      ["Refused by robots.txt", record.disallowed > 0 && counted(record.disallowed, "page")],
       ["Last error", record.last_error],
       ["Links not followed", listed(record.skipped_links, words)],
       ["Table", h("code", record.table)],
@@ -181,12 +182,13 @@ function pagesCard(feed, domain) {
     const { pages: count } = await send("POST", "pages/retry", { target: domain.name });
     toast(count ? `Retrying ${counted(count, "page")}.` : "No page of an active target has failed.");
   });
+  const hasFailed = domain.pages.failed > 0 || domain.failing > 0;
   const exporting = (text, format) =>
     button(text, reporting("export", () => download("pages/export", { domain: domain.name, format, markdown: param("text") })));
   const oninput = ({ target }) => setParams({ text: target.checked ? "true" : "" });
   const tools = h(
     "div.actions",
-    may("write") && (domain.pages.failed > 0 || domain.failing > 0) && button("Retry failed", retry),
+    may("write") && (hasFailed || domain.disallowed > 0) && button(hasFailed ? "Retry failed" : "Retry refused", retry),
     exporting("Export CSV", "csv"),
     exporting("Export JSONL", "jsonl"),
     h("label.tick", h("input", { type: "checkbox", checked: Boolean(param("text")), oninput }), "With text"),
