@@ -66,6 +66,47 @@ def test_a_start_that_redirects_is_as_well_as_the_domain_where_it_ends(rig, web)
     assert new["reached_from"] == [{"by": "redirect", "url": web.url("middle")}]
 
 
+def state_of(rig, host):
+    record = rig.domain_status(f"http://{host}.localhost/")
+    return record["state"], record["reason"]
+
+
+@pytest.mark.parametrize("theirs", [{}, {"max_pages": 5, "depth": 1}, {"every": "1d"}], ids=str)
+def test_a_start_that_redirects_takes_on_no_other_work_of_its_destination(rig, web, theirs):
+    redirect(web, "old", "new")
+    redirect(web, "older", "old")
+    web.route("new", "/", links("/next"))
+    web.route("new", "/next", "A page")
+    web.route("new", "/away", Reply(status=301, headers={"Location": web.url("lost")}))
+    rig.crawl(web.url("new", "/broken"), web.url("new", "/away"), **theirs)
+    rig.crawl(web.url("older"))
+    assert state_of(rig, "new")[0] == state_of(rig, "lost")[0] == "failing"
+    assert state_of(rig, "older") == state_of(rig, "old") == ("done", None)
+
+
+def test_a_start_that_redirects_has_the_failed_pages_of_its_own_crawl_until_they_are_mended(rig, web):
+    redirect(web, "old", "new")
+    web.route("new", "/", links("/shut"))
+    web.route("new", "/shut", Reply(status=410))
+    web.route("new", "/other", links("/a", "/b", "/c", "/d"))
+    rig.crawl(web.url("new", "/other"), depth=1)
+    rig.crawl(web.url("old"))
+    assert state_of(rig, "old") == ("done", "on new.localhost, 1 of 2 pages failed (1 HTTP 410)")
+    web.route("new", "/shut", "A page")
+    rig.crawl(web.url("new", "/shut"), depth=0)  # so not by its own crawl
+    assert (state_of(rig, "old"), state_of(rig, "new")[0]) == (("done", None), "failing")
+
+
+def test_among_many_domains_that_redirect_to_one_only_the_one_that_fails_says_so(rig, web):
+    sources = [f"old{number}" for number in range(13)]
+    web.route("new", "/", "A page")
+    for source in sources[:-1]:
+        redirect(web, source, "new")
+    web.route(sources[-1], "/", Reply(status=301, headers={"Location": web.url("new", "/gone")}))
+    rig.crawl(*map(web.url, sources), every="1d")
+    assert [state_of(rig, source)[0] for source in sources] == ["watching"] * 12 + ["failing"]
+
+
 def test_a_domain_that_another_crawl_reached_says_which_and_can_be_paused(rig, web):
     web.route("home", "/", links(web.url("away")))
     web.route("away", "/", "A page")

@@ -116,7 +116,7 @@ class Results:
         elif report.outcome is not None and not report.outcome.is_repeat:
             if not report.outcome.is_one_off:
                 self._take_price(context, report.outcome, now)
-                self._store_page(report.outcome)
+                self._store_page(report.outcome, crawl if self._is_current(context) else None)
             if self._is_current(context) and (target := self._domain_targets.target_for(visit)):
                 if (
                     context.is_scheduled
@@ -170,12 +170,12 @@ class Results:
             if change := take_page(self._state.domain, row, owners, now, may_be_new=may_be_new):
                 self._state.outbox.offer(change)
 
-    def _store_page(self, outcome: Outcome) -> None:
+    def _store_page(self, outcome: Outcome, crawl: Crawl | None) -> None:
         state, row = self._state, outcome.row
         if outcome.warc_record:
             state.add_to_warc(row.versions[-1], self._spool.keep(outcome.warc_record))
         state.put_page(row)
-        state.count_page(row, outcome.old_status, outcome.old_reason)
+        state.count_page(row, outcome.old_status, outcome.old_reason, None if outcome.was_visited else crawl)
         state.outbox.delete_blobs(outcome.garbage)
         for alert in outcome.alerts:
             self._domain_targets.send_alert(alert, outcome.addresses, self._domain_targets.owners_of(row))

@@ -13,6 +13,7 @@ from pilotfish.model.status import (
     TargetState,
     UndeliveredAlerts,
 )
+from pilotfish.operations.redirects import destinations
 from pilotfish.runtime.words import breakdown, counted, duration
 from pilotfish.storage.records.registry import CHANNEL_PREFIX, NEVER, Control, Domain
 from pilotfish.storage.records.watch_index import WatchSummary
@@ -90,20 +91,15 @@ def _why_so_little(domain: Domain) -> str:
 def health_with_redirects(
     domain: Domain, find: Callable[[str], Domain | None], alive: Collection[str], now: float
 ) -> DomainHealth:
-    """A target that redirects has its pages on another domain, and is not done or well until that is."""
-    health, seen, onward = health_of(domain, alive, now), {domain.name}, [*domain.summary.moved_to]
-    while onward and health["state"] != "paused":
-        if (name := onward.pop(0)) in seen or (other := find(name)) is None:
-            continue
-        seen.add(name)
-        onward += other.summary.moved_to
+    """A target that redirects has its pages on another domain, and is as well as its work there."""
+    health, reasons = health_of(domain, alive, now), list[str]()
+    for other in destinations(domain, find) if health["state"] != "paused" else ():
         theirs = health_of(other, alive, now)
         if _URGENCY.index(theirs["state"]) < _URGENCY.index(health["state"]):
             health["state"] = theirs["state"]
-        if theirs["state"] == "paused":
-            theirs["reason"] = "all work is paused"
-        if theirs["reason"] and len(seen) <= 1 + _REASONS_NAMED:
-            health["reason"] = "; ".join(filter(None, [health["reason"], f"on {name}, {theirs['reason']}"]))
+        if reason := "all work is paused" if theirs["state"] == "paused" else theirs["reason"]:
+            reasons.append(f"on {other.name}, {reason}")
+    health["reason"] = "; ".join(filter(None, [health["reason"], *reasons[:_REASONS_NAMED]])) or None
     return health
 
 

@@ -343,6 +343,7 @@ class Crawls:
         crawl.former_generation = crawl.generation if crawl.lost_member else ""
         crawl.generation, crawl.revisit_after, crawl.lost_member = new_token()[:8], None, False
         crawl.pages = crawl.visited_rows = crawl.sitemaps = crawl.deepest_seen = 0
+        crawl.counts = {"pages": {}, "totals": {}}
 
     def _seed(self, crawl: Crawl, targets: Iterable[Target]) -> None:
         for target in targets:

@@ -7,7 +7,8 @@ from pilotfish.crawl.frontier.breaker import Breakers
 from pilotfish.crawl.frontier.dupefilter import HAS_ROW, Dupefilter, LinkedPages
 from pilotfish.crawl.frontier.lanes import Frontier, ReadRows
 from pilotfish.crawl.frontier.login_sessions import LoginSessions
-from pilotfish.crawl.frontier.robots_cache import DISALLOWED, RobotsCache
+from pilotfish.crawl.frontier.page_counts import count_change
+from pilotfish.crawl.frontier.robots_cache import RobotsCache
 from pilotfish.crawl.frontier.shapes import Shapes
 from pilotfish.crawl.frontier.step_cookies import StepCookies
 from pilotfish.fetch.cookies import CookieJar
@@ -18,16 +19,15 @@ from pilotfish.storage.records.journal import Journal
 from pilotfish.storage.records.lease import Checkpoint, KeyRanges
 from pilotfish.storage.records.outbox import Outbox
 from pilotfish.storage.records.packed import PackedDict, PackedList, snapshot
-from pilotfish.storage.records.pages import NOINDEX, PageRow, Version
+from pilotfish.storage.records.pages import PageRow, Version
 from pilotfish.storage.records.store import DomainStore
-from pilotfish.storage.records.targets import CRAWL, DOMAIN_STATS, PACE, TARGET, TARGETS_PREFIX, count
+from pilotfish.storage.records.targets import CRAWL, DOMAIN_STATS, PACE, TARGET, TARGETS_PREFIX, Crawl
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.records.warc import SpooledRecord
 from pilotfish.storage.tables import Row, Write
 from pilotfish.storage.values import LimitError
 
 _MAX_JARS = 200
-_MAX_REASONS = 20
 
 # The rows that say what a domain's targets are and how they are doing: the lease, crawls, inbox, pending
 # visits, redo rows, robots.txt and targets. The gaps skip what grows with a crawl, such as the URLs seen.
@@ -106,33 +106,23 @@ class DomainState:
                     raise
                 self.outbox.delete_blobs(row.versions.pop(0).own_blobs())
 
-    def count_page(self, row: PageRow, old_status: str, old_reason: str) -> None:
-        """Bring the domain's counts up to date with a changed row. A new one has no old status."""
-        stats = self.stats
-        count(stats.pages, row.status)
-        if old_status:
-            count(stats.pages, old_status, -1)
-        was_unreadable = old_status == "visited" and bool(old_reason)
-        if was_unreadable != row.is_unreadable:
-            known = stats.totals.get("unreadable", 0)
-            stats.totals["unreadable"] = max(0, known + row.is_unreadable - was_unreadable)
-        for name, reason in (("noindex", NOINDEX), ("disallowed", DISALLOWED)):
-            if change := (row.reason == reason) - (old_reason == reason):
-                stats.totals[name] = max(0, stats.totals.get(name, 0) + change)
-        if old_status == "failed":
-            self._count_failure(old_reason, -1)
-        if row.status == "failed":
-            self._count_failure(row.reason, 1)
+    def count_page(self, row: PageRow, old_status: str, old_reason: str, new_to: Crawl | None = None) -> None:
+        """Bring the counts of the domain and its crawls up to date with a changed row.
 
-    def _count_failure(self, reason: str, change: int) -> None:
-        totals, name = self.stats.totals, f"failed.{reason[:100]}"
-        if name not in totals and (
-            change < 0 or sum(each.startswith("failed.") for each in totals) >= _MAX_REASONS
-        ):
-            name = "failed.other reasons"
-        count(totals, name, change)
-        if totals[name] <= 0:
-            del totals[name]
+        A new row has no old status. `new_to` is the crawl that has just visited it for the first time.
+        """
+        count_change(self.stats.pages, self.stats.totals, row, old_status, old_reason)
+        if new_to is not None:
+            self._count_for(new_to, row, "", "")
+        if old_status and (old_status, old_reason) != (row.status, row.reason):
+            for crawl in self.crawls.values():
+                if crawl is not new_to and crawl.generation in row.crawl_visits:
+                    self._count_for(crawl, row, old_status, old_reason)
+
+    def _count_for(self, crawl: Crawl, row: PageRow, old_status: str, old_reason: str) -> None:
+        if crawl.counts is not None:
+            count_change(crawl.counts["pages"], crawl.counts["totals"], row, old_status, old_reason)
+            self.crawls.save(crawl)
 
     def note_lateness(self, due: float, now: float) -> None:
         """Record how late a check is. Among checks that were due together, the worst delay is kept."""

@@ -7,6 +7,8 @@ from pilotfish.crawl.frontier import limits, links
 from pilotfish.crawl.frontier.breaker import PROXIES, Breaker
 from pilotfish.crawl.frontier.domain_state import DomainState
 from pilotfish.crawl.frontier.domain_targets import DomainTargets
+from pilotfish.crawl.frontier.page_counts import failed_reasons
+from pilotfish.crawl.frontier.shares import shares_of
 from pilotfish.model.addresses import retired_addresses
 from pilotfish.model.labels import merge_tags
 from pilotfish.model.status import Outage, Reach
@@ -67,11 +69,7 @@ def summary_columns(state: DomainState, domain_targets: DomainTargets) -> RunCol
             for name, amount in stats.totals.items()
             if not name.startswith(("failed.", "late."))
         },
-        failed_reasons={
-            name.removeprefix("failed."): int(number)
-            for name, number in stats.totals.items()
-            if name.startswith("failed.")
-        },
+        failed_reasons=failed_reasons(stats.totals),
         outage=Outage(reason=outage.reason, since=outage.down_since, probe_at=outage.probe_at)
         if outage
         else None,
@@ -83,6 +81,7 @@ def summary_columns(state: DomainState, domain_targets: DomainTargets) -> RunCol
         reach=[crawl.key for crawl in crawls if crawl.cross_domain_scope],
         moved_to=sorted({each.moved_to[0] for each in state.targets.values() if each.moved_to}),
         reached_from=[_reach_of(each) for each in visitors[:_REACHES_KEPT]],
+        shares=shares_of(state, domain_targets.crawls),
         warnings=warnings,
         tags=merge_tags(tag for each in state.targets.values() for tag in each.settings.tags),
         inbox_token=state.inbox_token,

@@ -156,6 +156,8 @@ def _say_if_it_waits(app: AppContext) -> None:
 def retry(which: tuple[str, ...], outage_wait: float, verbose: bool, account: str | None) -> None:
     """Fetch failed pages again and follow their links: those of a domain or a target, one page, or all.
 
+    A page that robots.txt refused counts as failed, and that file is read again first.
+
     A running fleet does the fetching. On local storage with no instance, this command does, as `crawl` would.
     """
     show_logs(verbose)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
 import msgspec
@@ -15,6 +15,7 @@ from pilotfish.storage.tables import Partition, Row, Write, new_token, past
 from pilotfish.storage.values import FORMAT, check_format
 
 NEVER = 1e11  # a due time; tables cannot hold infinity
+OTHER_SOURCES = ""  # among a summary's shares, stands for the domains that it has no room for
 
 PILOT_KEY = "c-pilot-lease"
 ASSIGNMENT_KEY = "c-deal"
@@ -85,6 +86,22 @@ class Instance:
         )
 
 
+class Share(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How the work is doing that one other domain's redirects have brought. It is stored as JSON."""
+
+    paused: bool = False
+    working: bool = False
+    watched: bool = False
+    next_check: float | None = None
+    failing: int = 0  # targets
+    problem: str = ""  # the commonest among those
+    visited: int = 0  # this and the next three are its crawls'
+    failed_reasons: dict[str, int] = {}
+    noindex: int = 0  # pages
+    nofollow: int = 0  # links
+    moved_to: list[str] = []  # the domains that it redirects on to
+
+
 class DomainSummary(msgspec.Struct, frozen=True):
     """What a domain's runs keep in its registry row, so that `status` need not open the domain.
 
@@ -111,6 +128,7 @@ class DomainSummary(msgspec.Struct, frozen=True):
     reach: list[str] = []  # the keys of its crawls that have followed links to other domains
     moved_to: list[str] = []  # the domains that its targets redirect to
     reached_from: list[Reach] = []  # the first few
+    shares: dict[str, Share] | None = None  # by the domain that redirects here. None if they are unknown
     warnings: list[str] = []
     tags: list[str] | None = None  # of all its targets. None if they are unknown, or too many
     inbox_token: str = ""  # the row's, from before the run last read the inbox
@@ -189,6 +207,11 @@ class Domain:
         if self._summary is None:
             self._summary = DomainSummary.load(self.columns.get("Summary", "{}"))
         return self._summary
+
+    def with_summary(self, summary: DomainSummary) -> "Domain":
+        copy = replace(self)
+        copy._summary = summary
+        return copy
 
     def may_have_tag(self, wanted: Collection[str]) -> bool:
         """False only if none of its targets has any of the tags, counting the commands in its inbox."""

@@ -50,6 +50,13 @@ class RetryProgress(TypedDict, total=False):
     only: list[str]  # the keys of the pages or targets to retry; empty for all
 
 
+class PageCounts(TypedDict):
+    """Those of a crawl's pages, under the same names as in `DomainStats`."""
+
+    pages: dict[str, int]
+    totals: dict[str, float]
+
+
 @dataclass(frozen=True)
 class TargetSpec:
     """The part of a target that a visit needs. It never changes, so other threads may read it."""
@@ -231,6 +238,7 @@ class Crawl:
     retried_at: float = 0  # pages that failed before then are fetched again in this pass
     visited_rows: int = 0  # page rows that this generation has visited
     pages: int = 0  # those of them that count towards the cap
+    counts: PageCounts | None = None  # of those rows. None for a generation from the first release
     sitemaps: int = 0
     used_bytes: float = 0  # these two are this pass's, and count only under a limit
     used_seconds: float = 0
@@ -287,7 +295,7 @@ CRAWL = Schema(
     "owed=requested stretch=finish_count pass_number started_at since sweep=revisit_after retry retried_at "
     "stamped=visited_rows pages sitemaps capped lost_member changes warned due skipped_links "
     "rhythm=change_history charter=cross_domain_scope former_generation "
-    "max_bytes max_time used_bytes used_seconds worked_at",
+    "max_bytes max_time used_bytes used_seconds worked_at counts",
 )
 PACE = Schema(Pace, "last_start blocked_until slowdown slowed_at recoveries")
 DOMAIN_STATS = Schema(DomainStats, "pace pages skipped_links totals refused proven last_error")
