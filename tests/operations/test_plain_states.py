@@ -5,7 +5,7 @@ import pytest
 from pilotfish.entry.cli.status import state_in_words
 from pilotfish.operations.retry import retry_pages
 from pilotfish.operations.status import DOMAINS_SHOWN, count_domains, list_domains
-from pilotfish.operations.targets import manage, target_as_given
+from pilotfish.operations.targets import list_targets, manage, target_as_given
 from pilotfish.runtime.errors import InputError
 from tests.entry.http.hosting import register_domains
 from tests.support.proxy import HttpProxy
@@ -117,6 +117,45 @@ def test_a_domain_that_another_crawl_reached_says_which_and_can_be_paused(rig, w
         manage(rig.app, verb, "away.localhost")
         rig.wait_until_done()
         assert rig.domain_status(web.url("away"))["state"] == state
+
+
+def paused_urls(rig):
+    rig.wait_until_done()
+    return {each["url"] for each in list_targets(rig.app) if each["state"] == "paused"}
+
+
+@pytest.mark.parametrize("settings", [{}, {"every": "1d"}], ids=["crawl", "watch"])
+def test_resuming_a_domain_undoes_its_pause_and_no_other(rig, web, settings):
+    web.route("site", "*", "A page")
+    before, during, other = urls = [web.url("site", path) for path in ("/before", "/during", "/other")]
+    rig.crawl(*urls, **settings)
+    for what in (before, "site.localhost", "site.localhost", during):
+        manage(rig.app, "pause", what)
+    assert paused_urls(rig) == {before, during, other}
+    assert manage(rig.app, "resume", "site.localhost") == {
+        "targets": 1,
+        "by_domain": {"site.localhost": 1},
+        "paused": 2,
+    }
+    manage(rig.app, "resume", "site.localhost", keep_paused=True)
+    assert paused_urls(rig) == {before, during}
+    assert manage(rig.app, "resume", "site.localhost")["targets"] == 3  # with no pause of the whole to undo
+    assert paused_urls(rig) == set()
+
+
+@pytest.mark.parametrize("first", ["old", "new"])
+def test_a_redirects_two_ends_each_undo_only_their_own_pause(rig, web, first):
+    redirect(web, "old", "new")
+    web.route("new", "/", "A page")
+    rig.crawl(web.url("old"), every="1d")
+    second = "new" if first == "old" else "old"
+    for verb, host in (("pause", first), ("pause", second), ("resume", second)):
+        manage(rig.app, verb, f"{host}.localhost")
+        rig.wait_until_done()
+    assert state_of(rig, "new")[0] == "paused"
+    manage(rig.app, "resume", f"{first}.localhost")
+    rig.wait_until_done()
+    assert state_of(rig, "new") == state_of(rig, "old") == ("watching", None)
 
 
 @pytest.mark.parametrize("settings", [{}, {"every": "1d"}], ids=["crawl", "watch"])

@@ -75,6 +75,7 @@ class DomainStatus(DomainHealth, Traffic):
     redirects_to: Annotated[list[str], Meta(description="The other domains where its targets' pages are.")]
     reached_from: Annotated[list[Reach], Meta(description="The first few.")]
     paused: Annotated[int, Meta(description="Paused targets.")]
+    paused_whole: Annotated[bool, Meta(description="It was paused as a whole, and not yet resumed.")]
     failing: Annotated[int, Meta(description="Targets whose last check failed.")]
     pages: PageCounts
     unreadable: Annotated[int, Meta(description="Visited pages whose content could not be read.")]

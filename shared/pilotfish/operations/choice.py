@@ -24,6 +24,7 @@ class Chosen:
     domain: str
     targets: list[Target]
     is_whole: bool = False  # the domain itself was named
+    is_paused_whole: bool = False
 
 
 def domains_for(app: AppContext, tags: Collection[str], also: Collection[str] = ()) -> list[Domain]:
@@ -82,7 +83,7 @@ def choose(app: AppContext, whats: Sequence[str], tags: Sequence[str] = ()) -> l
             if is_named and (not tags or has_tag(own, tags)):
                 targets.append(target)
         if targets or (view.name in whole and not tags):
-            found.append(Chosen(view.name, targets, view.name in whole and not tags))
+            found.append(Chosen(view.name, targets, view.name in whole and not tags, view.is_paused_whole))
     unknown = [what for each in urls.values() for what in each.values()]
     _refuse(
         [f"{quoted_url(what)} is not a target" for what in unknown]

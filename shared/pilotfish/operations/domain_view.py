@@ -75,6 +75,10 @@ class DomainView:
         """Those that the address guard lets through, since they were named on the command line."""
         return self._domain_targets.trusted_hosts
 
+    @property
+    def is_paused_whole(self) -> bool:
+        return self._domain_targets.is_paused_whole
+
     def targets(self) -> list[Target]:
         """Those that users added."""
         return [target for target in self._state.targets.values() if target.role in ("own", "page")]

@@ -360,6 +360,7 @@ def _domain_record(
         "redirects_to": summary.moved_to,
         "reached_from": summary.reached_from,
         "paused": summary.paused,
+        "paused_whole": summary.paused_whole,
         "failing": summary.failing,
         "pages": summary.pages,
         "unreadable": int(summary.totals.get("unreadable", 0)),

@@ -1,7 +1,7 @@
 """Listing, pausing, resuming and removing targets."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 from urllib.parse import unquote
 
 from msgspec import Meta
@@ -38,6 +38,7 @@ class TargetAsGiven(TargetRecord):
 class Managed(TypedDict):
     targets: int
     by_domain: dict[str, int]
+    paused: NotRequired[Annotated[int, Meta(description="Those that a resume has left paused, if any.")]]
 
 
 def list_targets(
@@ -132,9 +133,19 @@ def pause_targets(app: AppContext, targets: TargetNames = (), tags: Tags = ()) -
 
 
 @operation("POST targets/resume")
-def resume_targets(app: AppContext, targets: TargetNames = (), tags: Tags = ()) -> Managed:
+def resume_targets(
+    app: AppContext,
+    targets: TargetNames = (),
+    tags: Tags = (),
+    keep_paused: Annotated[
+        bool | None,
+        Meta(
+            description="Whether a domain's targets that were paused one by one stay so. By default they do if it was paused as a whole."
+        ),
+    ] = None,
+) -> Managed:
     """Resume targets."""
-    return manage(app, "resume", *targets, tags=tags)
+    return manage(app, "resume", *targets, tags=tags, keep_paused=keep_paused)
 
 
 @operation("DELETE targets")
@@ -143,12 +154,28 @@ def remove_targets(app: AppContext, targets: TargetNames = (), tags: Tags = ()) 
     return manage(app, "remove", *targets, tags=tags)
 
 
-def manage(app: AppContext, verb: commands.Verb, *targets: str, tags: Sequence[str] = ()) -> Managed:
+def manage(
+    app: AppContext,
+    verb: commands.Verb,
+    *targets: str,
+    tags: Sequence[str] = (),
+    keep_paused: bool | None = None,
+) -> Managed:
     """Pauses, resumes or removes the targets named by URL, domain or tag."""
-    by_domain, counts = {}, {}
+    by_domain: dict[str, list[commands.Command]] = {}
+    counts, left = {}, 0
     for each in choose(app, targets, tags):
+        keeps = each.is_paused_whole if keep_paused is None else keep_paused
+        if verb == "resume" and each.is_whole and keeps:
+            by_domain[each.domain] = [commands.Resume(None, whole=each.domain)]
+            staying = sum(target.paused and target.paused_by != [each.domain] for target in each.targets)
+            counts[each.domain], left = len(each.targets) - staying, left + staying
+            continue
         keys: Sequence[str | None] = [None] if each.is_whole else [target.key for target in each.targets]
         by_domain[each.domain] = [commands.BY_VERB[verb](key) for key in keys]
         counts[each.domain] = len(each.targets)
     submit(app, by_domain)
-    return {"targets": sum(counts.values()), "by_domain": counts}
+    done = Managed(targets=sum(counts.values()), by_domain=counts)
+    if left:
+        done["paused"] = left
+    return done

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from msgspec import structs
+
 from pilotfish.crawl.frontier.crawls import Crawls, seed_of
 from pilotfish.crawl.frontier.domain_state import DomainState
 from pilotfish.model.conditions import group_verbs
@@ -35,7 +37,7 @@ from pilotfish.storage.records.outbox import Outbox
 from pilotfish.storage.records.packed import with_prefix
 from pilotfish.storage.records.pages import CrawlVisit, PageRow
 from pilotfish.storage.records.registry import NEVER
-from pilotfish.storage.records.targets import Role, Target
+from pilotfish.storage.records.targets import ALONE, Role, Target
 from pilotfish.storage.records.visit import SINGLE_PAGE, Visit
 from pilotfish.storage.tables import Row
 from pilotfish.storage.values import unpack
@@ -97,6 +99,11 @@ class DomainTargets:
             self._state.step_cookies.keep_only_those_of(self._state.targets)
             self._state.logins.keep_only_those_of(self._state.targets.values(), now)
             self._index()
+
+    @property
+    def is_paused_whole(self) -> bool:
+        """Whether a pause of the whole domain still holds any target."""
+        return any(self._state.domain in target.paused_by for target in self._state.targets.values())
 
     def pace(self) -> tuple[float, int]:
         """The longest delay and lowest concurrency of the active targets.
@@ -291,7 +298,8 @@ class DomainTargets:
             given = edited({} if role == "moved" else target.given, given)
             changed = changed or role != target.role or effect_of(target.given, given) != "none"
             self._change(target, given, role)
-        target.paused = target.paused and role == "page" and target.role != "page"
+        if role != "page" or target.role == "page":
+            target.resume()
         target.trusted = target.trusted or command.trusted
         target.requests = [*target.requests[1 - _REQUESTS_KEPT :], command.request]
         self._state.targets.save(target)
@@ -332,16 +340,21 @@ class DomainTargets:
     def _manage(self, command: Pause | Resume | Remove, now: float) -> None:
         state, key = self._state, command.key
         targets = [state.targets[each] for each in ([key] if key else state.targets) if each in state.targets]
+        if isinstance(command, Pause) and key is None:
+            command = Pause(None, whole=state.domain)
         rejoining = []
         for target in targets:
             if target.moved_to:
-                state.outbox.command(target.moved_to[0], type(command)(target.moved_to[1]))
+                state.outbox.command(target.moved_to[0], structs.replace(command, key=target.moved_to[1]))
                 target.moved_to = [
                     *target.moved_to[:2],
                     "",
                 ]  # its next check adds the copy again, if that was purged
-            # A removed remote crawl may come back.
-            was_paused, target.paused = target.paused, not isinstance(command, Resume)
+            was_paused = target.paused
+            if isinstance(command, Resume):
+                target.resume(command.whole)
+            else:  # a removed remote crawl may come back
+                target.pause(command.whole if isinstance(command, Pause) else ALONE)
             if was_paused and not target.paused and group_verbs(target.settings.when):
                 target.resumed_at = now
             state.targets.save(target)
@@ -349,7 +362,7 @@ class DomainTargets:
                 self._remove(target)
             elif (
                 was_paused
-                and isinstance(command, Resume)
+                and not target.paused
                 and target.follows_links
                 and not (target.crawl or target.cross_domain_scope)
             ):

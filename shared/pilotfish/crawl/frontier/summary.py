@@ -60,6 +60,7 @@ def summary_columns(state: DomainState, domain_targets: DomainTargets) -> RunCol
         capped=any(crawl.capped for crawl in crawls),
         limit=next(filter(None, map(limits.capped_by, crawls)), "max_pages"),
         paused=sum(target.paused for target in targets),
+        paused_whole=domain_targets.is_paused_whole,
         failing=problems.total(),
         problem=max(problems, key=problems.__getitem__, default="")[:_LONGEST_TEXT],
         idle=bool(visitors) and all(each.is_idle for each in visitors),

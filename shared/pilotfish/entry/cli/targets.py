@@ -100,8 +100,11 @@ def _managing(verb: Verb, done: str, text: str) -> click.Command:
     @account_option
     def command(which: tuple[str, ...], tags: tuple[str, ...], account: str | None) -> None:
         with open_app(account) as app:
-            for domain, count in service.manage(app, verb, *which, tags=tags)["by_domain"].items():
-                out(f"{done} {counted(count, 'target')} on {domain}.")
+            managed = service.manage(app, verb, *which, tags=tags)
+        for domain, count in managed["by_domain"].items():
+            out(f"{done} {counted(count, 'target')} on {domain}.")
+        if left := managed.get("paused"):
+            out(f"Left {counted(left, 'target')} paused, as before the domain was. Resume again for all.")
 
     return command
 

@@ -74,12 +74,12 @@ class Manage(_Command, frozen=True):
     key: str | None
 
 
-class Pause(Manage, tag="pause", frozen=True):
-    pass
+class Pause(Manage, tag="pause", frozen=True, omit_defaults=True):
+    whole: str = ""  # the domain that was paused as a whole, when it passes that on along a redirect
 
 
-class Resume(Manage, tag="resume", frozen=True):
-    pass
+class Resume(Manage, tag="resume", frozen=True, omit_defaults=True):
+    whole: str = ""  # only undo the pause of this domain as a whole
 
 
 class Remove(Manage, tag="remove", frozen=True):

@@ -113,6 +113,7 @@ class DomainSummary(msgspec.Struct, frozen=True):
     capped: bool = False
     limit: Limit = "max_pages"  # the setting that capped it
     paused: int = 0  # targets
+    paused_whole: bool = False
     failing: int = 0  # targets
     problem: str = ""  # the commonest among those
     idle: bool = False  # all that other domains' targets have here is paused

@@ -21,6 +21,7 @@ from pilotfish.urls.url import Url, parse_address, parse_link, parse_url
 Role = Literal["own", "page", "moved", "guest"]
 FailureKind = Literal["", "timeout", "outage", "login", "unreadable", "missing", "gone", "other"]
 Trouble = Literal["", "unreachable", "login", "unreadable", "gone", "any"]
+ALONE = ""  # in place of a domain, for a pause or resume of one target
 
 # The rules by which other domains follow a crawl's links. It has every member or none, stored by these names.
 CrossDomainScope = TypedDict(
@@ -126,6 +127,8 @@ class Target:
     role: Role = "own"
     trusted: bool = False  # its user named it on the command line
     paused: bool = False
+    # The domains whose pause as a whole holds it, and ALONE if it is paused by itself as well.
+    paused_by: list[str] = field(default_factory=list)
     resumed_at: float = 0  # only if it has a rule about the cheapest, which is then looked at again
     requests: list[str] = field(default_factory=list)  # ids of the latest commands, to spot a redelivery
 
@@ -180,6 +183,20 @@ class Target:
     def change(self, given: Given, role: Role) -> None:
         self.given, self.role = given, role
         self.__dict__.pop("spec", None)
+
+    def pause(self, whole: str = ALONE) -> None:
+        """`whole` is the domain, if that is paused as a whole."""
+        self._hold(self._pauses() | {whole})
+
+    def resume(self, whole: str = ALONE) -> None:
+        """End every pause, or only that of the domain `whole`."""
+        self._hold(self._pauses() - {whole} if whole else set())
+
+    def _pauses(self) -> set[str]:
+        return set(self.paused_by or [ALONE]) if self.paused else set()
+
+    def _hold(self, pauses: set[str]) -> None:
+        self.paused, self.paused_by = bool(pauses), [] if pauses == {ALONE} else sorted(pauses)
 
     def upgrade(self, origin: str) -> None:
         self.upgraded = origin
@@ -282,7 +299,7 @@ class DomainStats:
 TARGETS_PREFIX = "~targets-"
 TARGET = Schema(
     Target,
-    "listed_at resumed_at "
+    "listed_at resumed_at paused_by "
     "title value changed_at key url original given added_at role trusted paused requests due owed=requested "
     "checked_at failures failure problem rhythm=change_history futile=condition_problem warned page crawl "
     "adds_urls first_pass since stretch=finish_count again moved_to via father charter=cross_domain_scope "

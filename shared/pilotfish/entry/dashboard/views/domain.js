@@ -45,12 +45,13 @@ export function domainView(name) {
   };
 }
 
-function actions({ name, state, targets, redirects_to: onward }, feed) {
+function actions({ name, state, targets, redirects_to: onward, paused_whole: wasStopped }, feed) {
   const home = targets === 1 && onward.length === 1 ? onward[0] : name; // of its pages
   const [text, verb, done] = state === "paused" ? ["Resume", "resume", "Resuming"] : ["Stop", "pause", "Stopping"];
   const turn = reporting(verb, async () => {
-    await post(`targets/${verb}`, { targets: [name] });
-    toast(`${done} all work on ${name}.${verb === "resume" ? " That includes any watch that was paused before." : ""}`);
+    // Said outright, or a second click would resume what the first has left paused.
+    const { paused } = await post(`targets/${verb}`, { targets: [name], ...(verb === "resume" && { keep_paused: wasStopped }) });
+    toast(paused ? `Resuming ${name}, but for ${counted(paused, "target")} that you had paused.` : `${done} all work on ${name}.`);
     feed.reload();
   });
   return h(
@@ -130,6 +131,11 @@ function targetsCard(feed, domain) {
       linkButton("Edit", href("edit", url)),
       action("Remove", "remove", url),
     );
+  const resumeAll = reporting("resume", async () => {
+    const { targets: count } = await post("targets/resume", { targets: [domain.name], keep_paused: false });
+    toast(`Resumed ${counted(count, "target")}.`);
+    feed.reload();
+  });
   const about = (target) => [
     h("div.name", pageLink(target.url, target.name ?? target.url), tagLinks(target.tags)),
     h("small", target.name && `${shown(target.url, 200)} · `, plan(target)),
@@ -153,7 +159,7 @@ function targetsCard(feed, domain) {
       { "data-key": "filters" },
       searchBox("Search targets", feed, "find"),
       action("Pause all", "pause", domain.name),
-      action("Resume all", "resume", domain.name),
+      may("write") && button("Resume all", resumeAll),
     );
   const none = find ? "No target matches." : "None of its own.";
   const count = domain.targets > 0 && counted(domain.targets, "target");
