@@ -3,6 +3,7 @@
 import pytest
 
 from pilotfish.entry.cli.status import state_in_words
+from pilotfish.operations.purge import purge
 from pilotfish.operations.retry import retry_pages
 from pilotfish.operations.status import DOMAINS_SHOWN, count_domains, list_domains
 from pilotfish.operations.targets import list_targets, manage, target_as_given
@@ -117,6 +118,49 @@ def test_a_domain_that_another_crawl_reached_says_which_and_can_be_paused(rig, w
         manage(rig.app, verb, "away.localhost")
         rig.wait_until_done()
         assert rig.domain_status(web.url("away"))["state"] == state
+
+
+def crawl_slowly(rig, web, start, host, **settings):
+    """Until `host` has its first page and waits for its turn to fetch the others."""
+    web.route(host, "/robots.txt", "User-agent: *\nCrawl-delay: 1")
+    web.route(host, "*", links(*(f"/{number}" for number in range(90))))
+    rig.add(web.url(start), **settings)
+    wait_until(lambda: web.hits(host, "/0"))
+
+
+@pytest.mark.parametrize("way", ["redirects", "link"])
+def test_deleting_a_domain_names_where_its_pages_stay_and_leaves_that_unfinished(rig, web, way):
+    if way == "link":
+        web.route("old", "/", links(web.url("new")))
+    else:
+        redirect(web, "old", "middle")
+        redirect(web, "middle", "new")
+    crawl_slowly(rig, web, "old", "new", **({"scope": "any"} if way == "link" else {}))
+    for dry_run in (True, False):
+        assert purge(rig.app, ["old.localhost"], dry_run)["pages_stay_on"] == ["new.localhost"]
+    wait_until(lambda: state_of(rig, "new")[0] != "crawling")
+    state, reason = state_of(rig, "new")
+    assert state == "unfinished" and reason.startswith("a crawl was cut off with at least ")
+    assert "pages_stay_on" not in purge(rig.app, ["new.localhost"], dry_run=True)
+
+
+def test_a_start_whose_destination_was_deleted_says_so(rig, web):
+    redirect(web, "old", "new")
+    web.route("new", "/", "A page")
+    rig.crawl(web.url("old"))
+    purge(rig.app, ["new.localhost"])
+    assert state_of(rig, "old") == ("done", "its pages on new.localhost have been deleted")
+
+
+def test_a_crawl_that_was_removed_midway_is_unfinished_until_more_is_asked_for(rig, web):
+    crawl_slowly(rig, web, "site", "site")
+    manage(rig.app, "remove", web.url("site"))
+    rig.wait_until_done()
+    assert state_of(rig, "site")[0] == "unfinished"
+    rig.crawl(web.url("site"), max_pages=1, robots="none")
+    manage(rig.app, "remove", web.url("site"))
+    rig.wait_until_done()
+    assert state_of(rig, "site") == ("done", None)
 
 
 def paused_urls(rig):

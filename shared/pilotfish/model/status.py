@@ -19,7 +19,7 @@ FailedPages = Annotated[dict[str, int], Meta(description="Failed pages, by reaso
 JsonValue = Annotated[object, Meta(extra_json_schema={"description": "Any JSON value."})]
 
 InstanceState = Literal["alive", "deaf", "dead", "left"]
-State = Literal["crawling", "waiting", "watching", "late", "failing", "paused", "done"]
+State = Literal["crawling", "waiting", "watching", "late", "failing", "paused", "unfinished", "done"]
 # waiting: for its first visit. ok: it is watched, and well. done: it is not watched, and has finished.
 TargetState = Literal["problem", "waiting", "crawling", "ok", "done", "paused"]
 ProxyState = Literal["resting", "in_doubt", "untried", "healthy"]  # the worst first

@@ -19,7 +19,7 @@ from pilotfish.storage.records.registry import CHANNEL_PREFIX, NEVER, Control, D
 from pilotfish.storage.records.watch_index import WatchSummary
 
 UNWELL = ("failing", "late", "waiting")  # the worst first
-_URGENCY = (*UNWELL, "crawling", "watching", "done", "paused")
+_URGENCY = (*UNWELL, "crawling", "watching", "unfinished", "done", "paused")
 ON_TIME_SECONDS = 30  # a running domain's row trails it by up to half of this
 UNATTENDED = "no instance is running it"
 _REASONS_NAMED = 3
@@ -57,6 +57,9 @@ def health_of(domain: Domain, alive: Collection[str], now: float) -> DomainHealt
         texts.append(f"{failed:,} of {counted(failed + visited, 'page')} failed ({causes})")
     if not domain.working:
         texts.append(_why_so_little(domain))
+    if summary.cut_off and not domain.working and domain.due >= NEVER:
+        left = counted(summary.cut_off, "URL")
+        texts.append(f"a crawl was cut off with at least {left} left, since its target was removed")
 
     state: State
     if failing or failed > visited:
@@ -65,8 +68,10 @@ def health_of(domain: Domain, alive: Collection[str], now: float) -> DomainHealt
         state = "waiting"
     elif late > ON_TIME_SECONDS:
         state = "late"
+    elif domain.working or domain.due < NEVER:
+        state = "crawling" if domain.working else "watching"
     else:
-        state = "crawling" if domain.working else "watching" if domain.due < NEVER else "done"
+        state = "unfinished" if summary.cut_off else "done"
     return {
         "state": state,
         "reason": "; ".join(filter(None, texts)) or None,
@@ -93,7 +98,13 @@ def health_with_redirects(
 ) -> DomainHealth:
     """A target that redirects has its pages on another domain, and is as well as its work there."""
     health, reasons = health_of(domain, alive, now), list[str]()
-    for other in destinations(domain, find) if health["state"] != "paused" else ():
+    if health["state"] == "paused" or not domain.summary.moved_to:
+        return health
+    others = list(destinations(domain, find))
+    if not domain.working:  # or else they may be yet to be made
+        missing = set(domain.summary.moved_to) - {other.name for other in others}
+        reasons += [f"its pages on {name} have been deleted" for name in sorted(missing)]
+    for other in others:
         theirs = health_of(other, alive, now)
         if _URGENCY.index(theirs["state"]) < _URGENCY.index(health["state"]):
             health["state"] = theirs["state"]

@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
@@ -21,13 +21,14 @@ from pilotfish.operations.declaration import operation
 from pilotfish.operations.domain_view import DomainView
 from pilotfish.operations.held_domain import holding
 from pilotfish.operations.page_removal import Doomed, remove
+from pilotfish.operations.redirects import destinations
 from pilotfish.runtime.errors import InputError, NotFoundError, Problem
 from pilotfish.storage.errors import Unavailable
 from pilotfish.storage.records import commands
 from pilotfish.storage.records.alerts import TYPES
 from pilotfish.storage.records.logs import END, START, payload_in
 from pilotfish.storage.records.pages import PURGED
-from pilotfish.storage.records.registry import domain_key
+from pilotfish.storage.records.registry import Domain, domain_key
 from pilotfish.storage.records.store import Purges
 from pilotfish.storage.values import unpack
 from pilotfish.urls.url import InvalidUrl, Url, domain_of, parse_address
@@ -40,6 +41,9 @@ class Purged(TypedDict):
     domains: list[str]
     pages: int
     versions: NotRequired[Annotated[int, Meta(description="Unless whole domains are purged.")]]
+    pages_stay_on: NotRequired[
+        Annotated[list[str], Meta(description="The other domains that hold pages of their targets, if any.")]
+    ]
 
 
 DryRun = Annotated[bool, Meta(description="Count the pages, and delete nothing.")]
@@ -67,9 +71,12 @@ def purge(
     known, purges = app.registry.some(names), Purges(app.store)
     if missing := [name for name in names if name not in known and name not in purges]:
         raise NotFoundError(*(f"nothing is stored for {name}" for name in missing))
+    purged = Purged(domains=names, pages=sum(domain.rows for domain in known.values()))
+    if holders := {name for domain in known.values() for name in _holders(app, domain)} - set(names):
+        purged["pages_stay_on"] = sorted(holders)
     if not dry_run:
         _delete(app, set(names), purges)
-    return {"domains": names, "pages": sum(domain.rows for domain in known.values())}
+    return purged
 
 
 @operation("POST purge/pages", role="admin")
@@ -92,6 +99,15 @@ def purge_pages(
     if not dry_run:
         _purge_parts(app, choosers, dry_run=True)  # it raises for an unknown page
     return _purge_parts(app, choosers, dry_run)
+
+
+def _holders(app: AppContext, domain: Domain) -> Iterator[str]:
+    """Where its targets' redirects end, and the domains that its crawls have reached."""
+    for other in destinations(domain, app.registry.domain):
+        if other.summary.pages.get("visited") or not other.summary.moved_to:
+            yield other.name
+    for crawl in domain.summary.reach:
+        yield from app.registry.some([row["Domain"] for row in app.reach.starting_with(f"{crawl}-")])
 
 
 def _age(text: str) -> float:

@@ -140,7 +140,8 @@ def resume_targets(
     keep_paused: Annotated[
         bool | None,
         Meta(
-            description="Whether a domain's targets that were paused one by one stay so. By default they do if it was paused as a whole."
+            description="Whether a domain's targets that were paused one by one stay so. "
+            "By default they do if it was paused as a whole."
         ),
     ] = None,
 ) -> Managed:

@@ -93,6 +93,14 @@ class Crawls:
         crawl = self._state.crawls.get(visit.crawl)
         return crawl is not None and links.is_too_deep(crawl, visit.depth)
 
+    def urls_left(self, crawl: Crawl) -> int:
+        """How many the pass under way still has to fetch, at least."""
+        state = self._state
+        visits = (*state.pending, *state.active.values())
+        begun = sum(visit.crawl == crawl.key and not visit.origin for visit in visits)
+        left = begun + sum(links.open_lanes(state, crawl).values())
+        return max(left, crawl.revisit_after is not None) if crawl.running else 0
+
     def add(self, targets: Iterable[Target], at: float) -> None:
         """Start each target, continue it or revisit it, whichever its crawl's state calls for."""
         groups: defaultdict[str, list[Target]] = defaultdict(list)
@@ -188,6 +196,7 @@ class Crawls:
         if crawl is None:
             crawl = Crawl(remote_crawl.key, pass_number=scope["pass"], since=scope["pass"])
             self._join(crawl, remote_crawl)
+            self._state.stats.cut_off = 0
         self._take_rules(crawl, remote_crawl, scope["family"])
         if scope["pass"] > crawl.pass_number:
             crawl.pass_number = crawl.since = scope["pass"]

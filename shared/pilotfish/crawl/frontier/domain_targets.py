@@ -79,6 +79,8 @@ class DomainTargets:
             group, is_asked = list(run), kind is Retry
             if for_targets := [each for each in group if isinstance(each, TargetCommand)]:
                 is_asked = self._add_all(for_targets, now)
+                if is_asked:
+                    self._state.stats.cut_off = 0
             for command in group:
                 if isinstance(command, Retry):
                     self._retry(command.key, now)
@@ -388,6 +390,8 @@ class DomainTargets:
         return bool(self._state.stats.pages.get("skipped"))
 
     def _remove(self, target: Target) -> None:
+        if (crawl := self._state.crawls.get(target.crawl)) and len(self.crawls.members(crawl)) == 1:
+            self._state.stats.cut_off += self.crawls.urls_left(crawl)
         self.crawls.leave(target)
         if target.is_remote_crawl:  # it stays, to turn away links that are still on their way
             target.cross_domain_scope = {**target.cross_domain_scope, "removed": True}

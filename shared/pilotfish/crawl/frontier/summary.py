@@ -57,6 +57,7 @@ def summary_columns(state: DomainState, domain_targets: DomainTargets) -> RunCol
     summary = DomainSummary(
         pages={status: number for status, number in stats.pages.items() if number},
         waiting=waiting,
+        cut_off=stats.cut_off,
         capped=any(crawl.capped for crawl in crawls),
         limit=next(filter(None, map(limits.capped_by, crawls)), "max_pages"),
         paused=sum(target.paused for target in targets),

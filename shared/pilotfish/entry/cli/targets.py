@@ -33,6 +33,7 @@ from pilotfish.runtime.errors import InputError
 from pilotfish.storage.migrations.azurite_files import AZURITE_FILES, has_azurite_files
 from pilotfish.storage.records.commands import Verb
 
+_HOLDERS_NAMED = 5
 _DEFAULTS = TargetSettings().public()
 _COLUMNS = ("URL", "Name", "Tags", "State", "Last check", "Last change", "Next check", "Problem", "Settings")
 
@@ -138,15 +139,27 @@ def purge(
             else partial(purge_domains, app, which, older_than=older_than)
         )
         if dry_run:
-            out(f"Would delete {_in_words(run(dry_run=True))}.")
+            doomed = run(dry_run=True)
+            out(f"Would delete {_in_words(doomed)}. {_what_stays(doomed)}".strip())
             return
         if not yes:
-            click.confirm(clean(f"Delete {_in_words(run(dry_run=True))}?"), abort=True, err=True)
+            doomed = run(dry_run=True)
+            question = f"{_what_stays(doomed)} Delete {_in_words(doomed)}?".strip()
+            click.confirm(clean(question), abort=True, err=True)
         done = run()
         for what in [_in_words(done)] if "versions" in done else done["domains"]:
             out(f"Purged {what}.")
+        if staying := _what_stays(done):
+            out(staying)
     if named_storage(account)[0] is None and has_azurite_files(data_folder()):
         warn(f"Azurite's files in {data_folder()} may still hold a copy: delete {AZURITE_FILES}")
+
+
+def _what_stays(purged: Purged) -> str:
+    if not (holders := purged.get("pages_stay_on")):
+        return ""
+    more = f" and {len(holders) - _HOLDERS_NAMED:,} more" * (len(holders) > _HOLDERS_NAMED)
+    return f"The pages on {', '.join(holders[:_HOLDERS_NAMED])}{more} stay, but the work sent there ends."
 
 
 def _in_words(purged: Purged) -> str:

@@ -110,6 +110,7 @@ class DomainSummary(msgspec.Struct, frozen=True):
 
     pages: dict[str, int] = {}  # by status
     waiting: int = 0  # URLs
+    cut_off: int = 0  # as in DomainStats
     capped: bool = False
     limit: Limit = "max_pages"  # the setting that capped it
     paused: int = 0  # targets

@@ -294,6 +294,7 @@ class DomainStats:
     refused: dict[str, float] = field(default_factory=dict)  # the proxies that this site bans, until when
     proven: list[str] = field(default_factory=list)  # the proxies that it served last
     last_error: str = ""
+    cut_off: int = 0  # URLs that crawls had left when they were removed, since work was last asked for
 
 
 TARGETS_PREFIX = "~targets-"
@@ -315,7 +316,7 @@ CRAWL = Schema(
     "max_bytes max_time used_bytes used_seconds worked_at counts",
 )
 PACE = Schema(Pace, "last_start blocked_until slowdown slowed_at recoveries")
-DOMAIN_STATS = Schema(DomainStats, "pace pages skipped_links totals refused proven last_error")
+DOMAIN_STATS = Schema(DomainStats, "pace pages skipped_links totals refused proven last_error cut_off")
 
 
 def count(counts: dict[str, Any], name: str, amount: float = 1) -> None:

@@ -8,7 +8,7 @@ import { inWords } from "../core/wording.js";
 import { choice, pager, searchBox, sorter, table } from "./lists.js";
 import { card, domainHref, empty, loading, toneOf } from "./parts.js";
 
-export const STATES = ["crawling", "waiting", "watching", "late", "failing", "paused", "done"];
+export const STATES = ["crawling", "waiting", "watching", "late", "failing", "paused", "unfinished", "done"];
 const ORDERS = { name: "By name", state: "Worst state first", "-failed": "Most failed first" };
 
 /** One that has finished with something wrong is not green. */

@@ -15,6 +15,7 @@ import { may } from "../core/role.js";
 import { reporting, toast } from "../core/toast.js";
 
 const STATES = ["visited", "unreadable", "failed", "new", "redirected", "skipped"];
+const HOLDERS_NAMED = 5;
 const ORDERS = {
   depth: "Nearest the start first",
   url: "By URL",
@@ -63,9 +64,12 @@ function actions({ name, state, targets, redirects_to: onward, paused_whole: was
 }
 
 async function purge({ name, targets, reached_from: sources }) {
-  const { pages } = await post("purge", { domains: [name], dry_run: true });
+  const { pages, pages_stay_on: holders = [] } = await post("purge", { domains: [name], dry_run: true });
+  const more = holders.length > HOLDERS_NAMED ? ` and ${number(holders.length - HOLDERS_NAMED)} more` : "";
   const question = [
     `Delete ${name} for good, with ${counted(targets, "target")}, ${counted(pages, "page")} and all their versions?`,
+    holders.length > 0 &&
+      `Its pages on ${holders.slice(0, HOLDERS_NAMED).join(", ")}${more} stay until you delete them there, but its work there ends.`,
     sources.length > 0 && `It may come back for as long as ${shown(sources[0].url, 200)} leads here. A watch that redirects here is paused.`,
   ];
   if (!confirm(question.filter(Boolean).join("\n\n"))) return;
