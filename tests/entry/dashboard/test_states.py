@@ -5,9 +5,10 @@ import time
 from playwright.sync_api import expect
 
 from tests.entry.dashboard.axe import violations
-from tests.entry.dashboard.using import both_widths, visit
+from tests.entry.dashboard.using import both_widths, click, faults, field, visit
 from tests.entry.http.hosting import HttpHost, app_on
 from tests.notify.conftest import alert
+from tests.support.proxy import HttpProxy
 
 KEY = "an_Example-key=="
 COUNT_REQUESTS = """
@@ -90,9 +91,12 @@ def test_an_app_that_takes_requests_and_never_answers_is_not_live(page, host):
     page.clock.run_for(5_000)
     expect(page.locator("#connection")).to_have_text("No answer")
     expect(page.get_by_role("alert")).to_contain_text("may be out of date")
+    page.clock.resume()  # axe waits on timers
+    assert faults(page) == []
     held[0].abort()
 
 
+@both_widths
 def test_the_rate_follows_the_fleets_total_within_seconds(page, host):
     """Instances add to the total every 5 s, and it is read every 2 s. From 10 s to 40 s they do 30."""
     visit(page, host, "fleet")
@@ -105,8 +109,11 @@ def test_the_rate_follows_the_fleets_total_within_seconds(page, host):
     by_second = dict(zip(range(0, 60, 2), rates, strict=True))
     assert all(22 <= by_second[at] <= 38 for at in range(16, 42, 2)), by_second
     assert not any(by_second[at] for at in (*range(0, 12, 2), *range(50, 60, 2))), by_second
+    expect(page.get_by_text("No domains yet")).to_be_visible()
+    assert faults(page) == []
 
 
+@both_widths
 def test_what_was_fetched_while_the_tab_was_hidden_is_no_burst(page, host):
     visit(page, host, "fleet")
     rates = page.evaluate("""async () => {
@@ -116,6 +123,8 @@ def test_what_was_fetched_while_the_tab_was_hidden_is_no_burst(page, host):
             at => rateOf({ at, usage: { pages: 15 * Math.floor(at / 5) }, series, series_step: 10 }));
     }""")
     assert all(2 <= rate <= 4 for rate in rates[6:]), rates
+    expect(page.get_by_text("No domains yet")).to_be_visible()
+    assert faults(page) == []
 
 
 def test_it_stops_polling_while_hidden(page, host):
@@ -147,3 +156,19 @@ def test_a_backlog_of_alerts_is_a_warning(page, host):
     host.app.alerts.post([alert(at=time.time() - 7200)], ["queue:team"])
     visit(page, host, "fleet")
     expect(page.get_by_text("A backlog of 1 alert to queue:team is 2")).to_be_visible()
+
+
+@both_widths
+def test_check_all_goes_past_the_proxies_that_are_shown_and_puts_a_failure_first(page, rig, running, web):
+    web.route("site", "/", "A page")
+    with HttpProxy() as good, HttpProxy(credentials=("me", "right")) as strict:
+        exits = [f"http://exit{number}:pw@127.0.0.1:{good.port}" for number in range(200)]
+        rig.add_proxies(*exits, f"http://last:wrong@127.0.0.1:{strict.port}")
+        visit(page, running, "proxies")
+        field(page, "URL to check them with").fill(web.url("site"))
+        click(page, "Check all")
+        expect(page.get_by_text("Checked 201 of 201: 1 failed.")).to_be_visible()
+    expect(page.locator("tbody tr").first).to_contain_text("last@")
+    field(page, "Search proxies").fill("last")
+    expect(page.get_by_role("button", name="Check those found")).to_be_visible()
+    assert faults(page) == []

@@ -71,6 +71,12 @@ export function proxiesView(_, redraw) {
     return [badge(result.ok ? "ok" : "failed"), h("small", `${result.detail}, ${duration(result.seconds)}`)];
   }
 
+  function tally(proxies) {
+    const results = proxies.map(({ id }) => checks.get(id)).filter(Boolean);
+    const failed = results.filter((result) => !result.ok).length;
+    return results.length > 0 && `Checked ${number(results.length)} of ${number(proxies.length)}: ${number(failed)} failed.`;
+  }
+
   const actions = (proxy) =>
     h(
       "div.actions",
@@ -82,7 +88,10 @@ export function proxiesView(_, redraw) {
     const off = required && button("Stop using proxies", reporting("stop", turnOff));
     if (!proxies.length) return card("The list", off, noProxies(required));
     const found = proxies.filter(({ proxy }) => proxy.includes(typed.search.trim()));
-    const shown = found.slice(0, MOST_SHOWN);
+    const hasFailed = ({ id }) => checks.get(id)?.ok === false;
+    // A failed check must not be among those that are cut off.
+    const inOrder = found.length > MOST_SHOWN ? found.toSorted((a, b) => hasFailed(b) - hasFailed(a)) : found;
+    const shown = inOrder.slice(0, MOST_SHOWN);
     const box = (label, name) => h("input", { placeholder: label, "aria-label": label, value: typed[name], ...bound(name) });
     return card(
       "The list",
@@ -91,9 +100,10 @@ export function proxiesView(_, redraw) {
         "div.filters",
         box("Search proxies", "search"),
         box("URL to check them with", "url"),
-        button("Check all", reporting("check them", () => check(shown))),
+        button(found.length < proxies.length ? "Check those found" : "Check all", reporting("check them", () => check(found))),
       ),
       h("small", "Without a URL a check only greets each proxy, which does not show that it relays pages."),
+      h("div", { role: "status" }, tally(proxies)),
       proxyTable(shown, ["Check", outcome, ".wraps"], ["Actions", actions, ".bare.last"]),
       found.length > shown.length && h("small", `The first ${MOST_SHOWN} of ${number(found.length)}. Search for the others.`),
     );
