@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from pilotfish.operations.targets import manage
 from tests.entry.dashboard.using import answer, both_widths, click, faults, field, region, row, visit
 from tests.support.rig import links
 from tests.support.waiting import wait_until
@@ -55,13 +56,53 @@ def test_domains_in_trouble_are_found_and_one_that_a_redirect_reached_is_stopped
 @both_widths
 def test_a_robots_block_is_named_and_retried_once_it_is_lifted(page, rig, running, web):
     web.route("site", "/robots.txt", "User-agent: *\nDisallow: /")
-    web.route("site", "/", "<title>Open</title>")
+    web.route("site", "/", links("/inner"))
+    web.route("site", "/inner", "<title>Inner</title>")
     rig.crawl(web.url("site"))
     visit(page, running, "domain", "site.localhost")
     expect(page.locator(".notice.warn")).to_have_text("1 target failing (disallowed by robots.txt)")
-    web.route("site", "/robots.txt", "")
+    assert faults(page) == []
+    web.route("site", "/robots.txt", "User-agent: *\nDisallow: /inner")
     click(page, "Retry failed")
+    expect(region(page, "Details")).to_contain_text("Refused by robots.txt1 page")
     expect(page.locator(".heading .badge.good")).to_have_text("done")
+    web.route("site", "/robots.txt", "")
+    click(page, "Retry refused")
+    expect(row(region(page, "Pages"), "Inner").locator(".badge")).to_have_text("visited")
+    assert faults(page) == []
+
+
+@both_widths
+def test_stop_and_resume_leave_a_watch_that_was_paused_before(page, rig, running, web):
+    web.route("site", "*", "A page")
+    rig.crawl(web.url("site", "/a"), web.url("site", "/b"), every="1d")
+    manage(rig.app, "pause", web.url("site", "/a"))
+    visit(page, running, "domain", "site.localhost")
+    states = region(page, "Targets").locator(".badge")
+    click(page, "Stop domain")
+    click(page, "Resume domain")
+    expect(page.get_by_text("but for 1 target that you had paused")).to_be_visible()
+    expect(states).to_have_text(["paused", "OK"])
+    assert faults(page) == []
+    click(page, "Resume all")
+    expect(states).to_have_text(["OK", "OK"])
+
+
+@both_widths
+def test_deleting_a_redirects_source_says_where_the_pages_stay(page, rig, running, web):
+    redirect(web, "old", "new")
+    web.route("new", "*", links(*(f"/{number}" for number in range(90))))
+    rig.add(web.url("old"), delay=1)
+    wait_until(lambda: web.hits("new", "/"))
+    visit(page, running, "domain", "old.localhost")
+    expect(page.get_by_text("which has the pages")).to_be_visible()
+    asked = answer(page, yes=True)
+    click(page, "Delete domain")
+    left = row(region(page, "Domains"), "new.localhost")
+    expect(left.locator(".badge")).to_have_text("unfinished")
+    expect(left).to_contain_text("a crawl was cut off")
+    assert "Its pages on new.localhost stay" in asked[0]
+    assert faults(page) == []
 
 
 @both_widths
