@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
@@ -98,6 +98,17 @@ def groups_of(offers: Iterable[Offer], kinds: Sequence[MatchedBy] = STRONGEST_FI
                 groups[0].offers += other.offers
                 group_of |= dict.fromkeys((offer.id for offer in other.offers), groups[0])
     return _distinct(group_of.values())
+
+
+def commonest_name(offers: Iterable[Offer]) -> str:
+    """The name that most of them use, and among equals the first in the alphabet. Prices play no part."""
+    spellings = Counter(offer.name for offer in offers if offer.name)
+    uses = Counter(map(normalised, spellings.elements()))
+    return min(
+        spellings,
+        key=lambda name: (-uses[normalised(name)], normalised(name), -spellings[name], name),
+        default="",
+    )
 
 
 def rank(point: PricePoint) -> tuple[bool, float, float]:

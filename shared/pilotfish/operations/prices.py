@@ -15,7 +15,15 @@ from pilotfish.context import AppContext
 from pilotfish.crawl.offers.sources import Source, Sources
 from pilotfish.crawl.offers.stored import catch_up
 from pilotfish.model.labels import has_tag, wanted_tags
-from pilotfish.monitor.offers import MAX_OFFERS, Group, cheapest, cheapest_since, groups_of, rank
+from pilotfish.monitor.offers import (
+    MAX_OFFERS,
+    Group,
+    cheapest,
+    cheapest_since,
+    commonest_name,
+    groups_of,
+    rank,
+)
 from pilotfish.monitor.prices import DAY, daily_points
 from pilotfish.operations.choice import choose
 from pilotfish.operations.declaration import operation
@@ -41,6 +49,7 @@ _TOO_MANY = f'"{{}}" has more than {MAX_OFFERS} offers, so its dearest are liste
 class PriceRecord(TypedDict):
     date: NotRequired[Annotated[str, Meta(description="The day, in UTC. Only with `daily`.")]]
     group: str
+    product: Annotated[str, Meta(description="The name that most of its group's offers use.")]
     name: str
     domain: str
     url: str
@@ -48,6 +57,7 @@ class PriceRecord(TypedDict):
     price_currency: str | None
     in_stock: Annotated[bool | None, Meta(description="Null if the shop does not say.")]
     checked_at: Time
+    problem: Annotated[str | None, Meta(description="Why the checks after `checked_at` have failed.")]
     matched_by: MatchedBy | None
     changed_at: Annotated[Time, Meta(description="Since when it has had this price and stock.")]
     cheapest_since: Annotated[Time | None, Meta(description="Null unless it is its group's cheapest now.")]
@@ -229,10 +239,13 @@ class _Comparison:
         """What is the same in each of an offer's records."""
         group, sources = self.group, self.sources
         since = cheapest_since({id: each.history(self.now) for id, each in sources.items()})
-        name = group.name
+        name, offers = group.name, [offer for offer in group.offers if offer.id in sources]
+        current = [offer for offer in offers if sources[offer.id].is_on_offer(self.now)]
+        product = commonest_name(current) or commonest_name(offers) or name
         return {
             offer.id: {
                 "group": name,
+                "product": product,
                 "name": offer.name,
                 "domain": offer.domain,
                 "url": offer.url,
@@ -240,12 +253,12 @@ class _Comparison:
                 "price_currency": None,
                 "in_stock": None,
                 "checked_at": iso(sources[offer.id].checked_at),
+                "problem": sources[offer.id].problem or None,
                 "matched_by": group.matched_by(offer),
                 "changed_at": "",
                 "cheapest_since": iso(since[offer.id]) if offer.id in since else None,
             }
-            for offer in group.offers
-            if offer.id in sources
+            for offer in offers
         }
 
 

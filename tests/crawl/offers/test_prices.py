@@ -66,7 +66,9 @@ def test_crawled_shops_are_compared_as_they_change(market):
     (record,) = market.client.prices(cheapest=True)
     assert record == {
         "group": KETTLE,
+        "product": "Kettle",
         "name": "Kettle",
+        "problem": None,
         "domain": "a.localhost",
         "url": market.web.url("a", "/kettle"),
         "price": 20,
@@ -99,6 +101,48 @@ def test_the_command_line_and_the_api_give_the_same_records(market, rig, storage
     assert [len(part) for part in parts] == [3, 2, 1] and [each for part in parts for each in part] == records
     with pytest.raises(NotFoundError):
         market.client.prices(domain="nowhere.localhost")
+
+
+def test_a_product_has_the_name_that_most_offers_use_whatever_their_prices(market):
+    def names():
+        return {each["product"] for each in market.client.prices()}
+
+    market.sell("de", name="Wasserkocher", price=10, gtin=KETTLE)
+    market.sell("en", price=20, gtin=KETTLE)
+    market.crawl("de", "en")
+    assert names() == {"Kettle"}
+    market.sell("at", name="Wasserkocher™", price=30, gtin=KETTLE)
+    market.crawl("at")
+    assert names() == {"Wasserkocher"}
+    market.client.remove("at.localhost")
+    assert names() == {"Kettle"}
+
+
+@pytest.mark.parametrize("kind", ["page", "redirect", "item"])
+def test_an_offer_whose_last_check_failed_says_why_until_one_works(market, rig, storage, kind):
+    def serve():
+        if kind == "item":
+            return market.list("a", {"Kettle": 20})
+        url = market.sell("a", "/real" if kind == "redirect" else "/items", price=20, reply=None)
+        if kind == "redirect":
+            market.sell("a", "/items", reply=Reply(status=301, headers={"Location": url}))
+        rig.add(market.web.url("a", "/items"), product=True, every="10m")
+        return market.settle()
+
+    def offers():
+        return [(each["price"], each["problem"]) for each in market.client.prices()]
+
+    serve()
+    assert offers() == [(20, None)]
+    market.sell("a", "/items", reply=Reply(status=400))
+    if kind == "item":
+        market.web.route("a", "/items", Reply(status=400))
+    market.check("a")
+    assert offers() == [(20, "HTTP 400")]
+    with Cli(rig.folder, storage) as cli:
+        assert "HTTP 400" in cli("prices").stdout
+    serve()
+    assert offers() == [(20, None)]
 
 
 def test_each_kind_of_key_joins_offers_and_is_named(market):

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from tests.crawl.offers.market import Market
 from tests.entry.dashboard.using import both_widths, click, faults, field, region, row, visit
+from tests.support.web import Reply
 
 
 @both_widths
@@ -30,6 +31,26 @@ def test_a_products_offers_are_compared_and_charted(page, rig, running, web):
     expect(region(page, "Record")).to_be_visible()
 
 
+@both_widths
+def test_a_product_keeps_its_name_and_an_offer_whose_check_failed_is_marked(page, rig, running, web):
+    market = Market(rig, web)
+    market.sell("de", name="Wasserkocher")
+    market.watch("de", 19)
+    market.watch("en", 24)
+    market.change("de", reply=Reply(status=400))
+    visit(page, running, "prices")
+    product = row(page, "19 EUR")
+    expect(product.locator(".problems")).to_contain_text(["The last check of 1 offer failed.", "last seen"])
+    assert faults(page) == []
+    click(product, "Kettle", "link")
+    expect(page).to_have_title("Kettle · Pilotfish")
+    offers = region(page, "Offers")
+    expect(row(offers, "de.localhost")).to_contain_text("Its last check failed: HTTP 400")
+    expect(offers.locator(".problems")).to_have_count(1)
+    assert faults(page) == []
+
+
+@both_widths
 def test_the_lines_share_one_scale_and_a_day_without_an_offer_is_a_gap(page, host):
     prices = {"a": {1: 30, 2: 20, 4: 20}, "b": {3: 10, 4: 10}}
     records = [
@@ -45,3 +66,5 @@ def test_the_lines_share_one_scale_and_a_day_without_an_offer_is_a_gap(page, hos
         records,
     )
     assert paths == ["M50 100H75L75 100H100", "M0 0H25L25 50H50M75 50H100"]
+    expect(page.get_by_text("No price is tracked yet.")).to_be_visible()
+    assert faults(page) == []

@@ -32,6 +32,7 @@ class Source:
     owners: Sequence[Target]  # none if it has been removed or excluded
     is_shown: bool  # false from the first answer without it, while its history waits for that to last
     has_left: bool = False  # its page redirects, or its listing has gone
+    problem: str = ""  # why its last check failed, so that the price is an earlier one
 
     def is_followed(self, now: float) -> bool:
         return not self.has_left and any(
@@ -66,8 +67,15 @@ class Shop:
         is_out_of_reach = row.status == "failed" and not row.is_missing
         is_shown = shows_offer(row) or (is_out_of_reach and not (history.misses or row.absences))
         owners = self.targets.followers_of(row)
+        # A watch can fail on its way to the page, which leaves the page's row as it was.
+        failed = (each for each in owners if not each.crawl and each.checked_at > history.checked_at)
+        problem = (
+            row.reason
+            if row.status == "failed"
+            else next((each.problem for each in failed if each.problem), "")
+        )
         return Source(
-            history.points, history.checked_at, owners, is_shown, has_left=row.status == "redirected"
+            history.points, history.checked_at, owners, is_shown, row.status == "redirected", problem
         )
 
     def _of_item(self, item: ItemRow) -> Source | None:
@@ -79,7 +87,7 @@ class Shop:
         is_no_listing = not target.failures and target.checked_at > target.last_listed
         has_gone = target.failure in ("missing", "gone") and target.alike >= WARN_AFTER_FAILURES
         owners = [] if target.moved_to or is_no_listing else [target]
-        return Source(history.points, checked_at, owners, item.is_listed, has_left=has_gone)
+        return Source(history.points, checked_at, owners, item.is_listed, has_gone, target.problem)
 
 
 class Sources:

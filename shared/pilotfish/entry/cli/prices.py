@@ -9,7 +9,7 @@ import click
 
 from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.targets import tag_option
-from pilotfish.entry.cli.terminal import say, table, warn
+from pilotfish.entry.cli.terminal import say, table, warn, with_flags
 from pilotfish.model.labels import wanted_tags
 from pilotfish.monitor.offers import shown_amount
 from pilotfish.operations.export.formats import write_json_lines
@@ -30,6 +30,8 @@ _COLUMNS: Columns = {
     "matched_by": "text",
     "changed_at": "time",
     "cheapest_since": "time",
+    "product": "text",
+    "problem": "text",
 }
 _HEADER = (
     "DATE",
@@ -42,6 +44,7 @@ _HEADER = (
     "CHEAPEST SINCE",
     "MATCHED BY",
     "CHECKED",
+    "LAST CHECK FAILED",
     "URL",
 )
 _STOCK = {True: "in stock", False: "sold out", None: ""}
@@ -115,6 +118,7 @@ def _row(record: PriceRecord) -> tuple[object, ...]:
         None if is_daily else _minute(record["cheapest_since"]),
         record["matched_by"],
         None if is_daily else _minute(record["checked_at"]),
+        None if is_daily else with_flags(record["problem"] or ""),
         record["url"],
     )
 

@@ -2,7 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { amount, shown } from "../core/format.js";
-import { empty } from "./parts.js";
+import { empty, problemLine } from "./parts.js";
 import { lineChart, scale } from "./series.js";
 
 const DAY_MS = 86_400_000;
@@ -11,6 +11,8 @@ const MOST_LINES = 6; // as many as the styles tell apart
 export const offerKey = ({ url, name }) => `${url} ${name}`;
 export const isCheapest = (offer) => offer.cheapest_since !== null;
 export const isSoldOut = (offer) => offer.in_stock === false;
+/** Its price is then an earlier check's. */
+export const failedCheck = ({ problem }) => problem && problemLine(`Its last check failed: ${problem}`);
 /** One for each currency. */
 export const cheapestOf = (offers) => offers.filter(isCheapest);
 export const priceOf = ({ price, price_currency: currency }) =>

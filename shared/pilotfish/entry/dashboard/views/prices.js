@@ -1,8 +1,9 @@
 // Products across shops: each with its cheapest offer, and one with all its offers and their history.
 
 import { pager, searchBox, select, table } from "../components/lists.js";
-import { cheapestOf, isCheapest, isSoldOut, offerCharts, offerKey, priceOf } from "../components/offers.js";
-import { badge, card, empty, heading, linkButton, loading, notice, notices, pageLink, when } from "../components/parts.js";
+import { cheapestOf, failedCheck, isCheapest, isSoldOut, offerCharts, offerKey, priceOf } from "../components/offers.js";
+import { badge, card, empty, heading, linkButton, loading, notice, notices, pageLink } from "../components/parts.js";
+import { problemLine, when } from "../components/parts.js";
 import { href, param, setParams } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
@@ -42,11 +43,18 @@ function products({ data, filters }) {
     if (data.next) return empty("None in this part. Choose Next to search on.");
     return empty(filters.search || filters.tag ? "No product matches." : "No price is tracked yet.");
   }
-  const name = ([{ group, name: title, domain }]) => [
-    h("a", { href: href("product", group, { search: `${domain} ${title.slice(0, 200)}` }) }, h("bdi", shown(title || group, 200))),
-    title && group.toLowerCase() !== title.toLowerCase() && h("small", h("bdi", shown(group, 200))),
-  ];
-  const cheapest = (offers) => cheapestOf(offers).map((offer) => h("div", h("b", priceOf(offer)), h("small", offer.domain)));
+  function name(offers) {
+    const [{ group, product, name: own, domain }] = offers;
+    const failed = offers.filter((offer) => offer.problem).length;
+    return [
+      h("a", { href: href("product", group, { search: `${domain} ${own.slice(0, 200)}` }) }, h("bdi", shown(product, 200))),
+      group.toLowerCase() !== product.toLowerCase() && h("small", h("bdi", shown(group, 200))),
+      failed > 0 && problemLine(`The last check of ${counted(failed, "offer")} failed.`),
+    ];
+  }
+  const age = (offer) => offer.problem && h("small.problems", "last seen ", when(offer.checked_at));
+  const cheapest = (offers) =>
+    cheapestOf(offers).map((offer) => h("div", h("b", priceOf(offer)), h("small", offer.domain), age(offer)));
   return table([...Map.groupBy(data.prices, (offer) => offer.group).values()], ([offer]) => offer.group, [
     ["Product", name, ".wide"],
     ["Offers", (offers) => number(offers.length), ".number"],
@@ -74,7 +82,7 @@ export function productView(group) {
     setParams({ since });
     days.reload();
   }
-  const title = () => offers.data?.[0]?.name || group;
+  const title = () => offers.data?.[0]?.product || group;
   const draw = () => [
     heading(title(), h("a", { href: href("prices") }, "All prices")),
     offersCard(offers.data),
@@ -89,6 +97,7 @@ function offersCard(offers) {
   const shop = (offer) => [
     h("div.name", pageLink(offer.url, offer.domain), isCheapest(offer) && badge("cheapest"), isSoldOut(offer) && badge("sold_out")),
     h("small", h("bdi", shown(offer.name, 200))),
+    failedCheck(offer),
   ];
   return card(
     "Offers",
