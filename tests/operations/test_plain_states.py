@@ -8,6 +8,7 @@ from pilotfish.operations.retry import retry_pages
 from pilotfish.operations.status import DOMAINS_SHOWN, count_domains, list_domains
 from pilotfish.operations.targets import list_targets, manage, target_as_given
 from pilotfish.runtime.errors import InputError
+from tests.entry.cli.running import Cli
 from tests.entry.http.hosting import register_domains
 from tests.support.proxy import HttpProxy
 from tests.support.rig import links
@@ -129,15 +130,17 @@ def crawl_slowly(rig, web, start, host, **settings):
 
 
 @pytest.mark.parametrize("way", ["redirects", "link"])
-def test_deleting_a_domain_names_where_its_pages_stay_and_leaves_that_unfinished(rig, web, way):
+def test_deleting_a_domain_names_where_its_pages_stay_and_leaves_that_unfinished(rig, web, storage, way):
     if way == "link":
         web.route("old", "/", links(web.url("new")))
     else:
         redirect(web, "old", "middle")
         redirect(web, "middle", "new")
     crawl_slowly(rig, web, "old", "new", **({"scope": "any"} if way == "link" else {}))
-    for dry_run in (True, False):
-        assert purge(rig.app, ["old.localhost"], dry_run)["pages_stay_on"] == ["new.localhost"]
+    wait_until(lambda: [each.name for each in rig.domains() if each.working] == ["new.localhost"])
+    with Cli(rig.folder, storage) as cli:
+        assert "The pages on new.localhost stay" in cli("purge", "old.localhost", "--dry-run").stdout
+    assert purge(rig.app, ["old.localhost"])["pages_stay_on"] == ["new.localhost"]
     wait_until(lambda: state_of(rig, "new")[0] != "crawling")
     state, reason = state_of(rig, "new")
     assert state == "unfinished" and reason.startswith("a crawl was cut off with at least ")
