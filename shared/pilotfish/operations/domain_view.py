@@ -12,8 +12,8 @@ from functools import cached_property
 from typing import cast
 
 from pilotfish.context import AppContext
-from pilotfish.crawl.frontier.domain_state import TARGET_RANGES, DomainState
-from pilotfish.crawl.frontier.domain_targets import DomainTargets
+from pilotfish.crawl.frontier.committed import CommittedDomain
+from pilotfish.crawl.frontier.domain_state import TARGET_RANGES
 from pilotfish.crawl.frontier.limits import capped_by
 from pilotfish.crawl.frontier.summary import tight_schedules
 from pilotfish.crawl.frontier.watch_summaries import summary_of, visits_under_way
@@ -25,7 +25,7 @@ from pilotfish.operations.health import delivery_problems, target_health, with_d
 from pilotfish.runtime.errors import NotFoundError
 from pilotfish.storage.records import commands
 from pilotfish.storage.records.items import ITEMS_START, ItemRow, item_row_key
-from pilotfish.storage.records.lease import WORKING_RANGES, CommittedRows, KeyRanges, state_in
+from pilotfish.storage.records.lease import WORKING_RANGES, KeyRanges
 from pilotfish.storage.records.outbox import Outbox, OutboxItem
 from pilotfish.storage.records.pages import PAGES_END, PAGES_START, PURGED, PageRow, Status
 from pilotfish.storage.records.registry import NEVER, Domain
@@ -52,11 +52,9 @@ class DomainView:
 
     def _load(self, ranges: KeyRanges) -> list[commands.Command]:
         """Returns the commands that were waiting in the inbox."""
-        self._rows = CommittedRows(self.store.rows, ranges)
-        rows = self._rows.working
-        self._state = DomainState(self.store, rows, state_in(rows), self._settings, self._rows.range)
-        self._domain_targets = DomainTargets(self._state)
-        return self._domain_targets.read_inbox(rows, time.time())
+        read = CommittedDomain(self.store, ranges, self._settings)
+        self._rows, self._state, self._domain_targets = read.rows, read.state, read.targets
+        return read.waiting_commands
 
     @classmethod
     def of(cls, app: AppContext, name: str) -> "DomainView":

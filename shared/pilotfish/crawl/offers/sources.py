@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from pilotfish.context import AppContext
-from pilotfish.crawl.frontier.domain_state import TARGET_RANGES, DomainState
-from pilotfish.crawl.frontier.domain_targets import DomainTargets
+from pilotfish.crawl.frontier.committed import CommittedDomain
+from pilotfish.crawl.frontier.domain_state import TARGET_RANGES
 from pilotfish.monitor.prices import is_long_unchecked, item_prices, page_prices, shows_offer
 from pilotfish.monitor.schedule import WARN_AFTER_FAILURES
 from pilotfish.storage.records.items import ITEMS_START, ItemRow
-from pilotfish.storage.records.lease import CommittedRows, state_in
 from pilotfish.storage.records.offers import Offer
 from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.prices import PricePoint
@@ -53,10 +52,8 @@ class Shop:
 
     def __init__(self, app: AppContext, name: str, store: DomainStore) -> None:
         self.name, self.store = name, store
-        rows = CommittedRows(store.rows, TARGET_RANGES).working
-        self._state = DomainState(store, rows, state_in(rows), app.settings)
-        self.targets = DomainTargets(self._state)
-        self.targets.read_inbox(rows, time.time())
+        read = CommittedDomain(store, TARGET_RANGES, app.settings)
+        self._state, self.targets = read.state, read.targets
 
     def source(self, record: PageRow | ItemRow) -> Source | None:
         return self._of_item(record) if isinstance(record, ItemRow) else self._of_page(record)
