@@ -157,13 +157,15 @@ class Partition:
                 return
 
     def some(
-        self,
-        keys: Collection[str],
+        self, keys: Collection[str], most_lookups: int = _MOST_LOOKUPS, spread: int = 4
     ) -> Iterator[Row]:
-        """The rows that exist. Many are read by key range, until a range holds mostly unwanted rows."""
+        """The rows that exist. Many are read by key range, until a range holds mostly unwanted rows.
+
+        A range has up to `spread` rows for each that is still wanted.
+        """
         wanted = sorted(keys := set(keys))
-        while len(wanted) > _MOST_LOOKUPS:
-            rows = self.first(wanted[0], wanted[-1] + "!", size := min(1000, 4 * len(wanted)))
+        while len(wanted) > most_lookups:
+            rows = self.first(wanted[0], wanted[-1] + "!", size := min(1000, spread * len(wanted)))
             yield from (hits := [row for row in rows if row.key in keys])
             wanted = wanted[bisect_right(wanted, rows[-1].key) :] if len(rows) == size else []
             if len(hits) * self._table.rows_per_lookup < len(rows):

@@ -297,21 +297,9 @@ class Registry:
         return None if row is None else Domain.from_row(row)
 
     def some(self, names: Collection[str]) -> dict[str, Domain]:
-        """The named domains that exist.
-
-        Many are read by key range, until a range holds mostly other domains.
-        """
-        wanted = {domain_key(name) for name in names}
-        found: list[Row | None] = []
-        while len(wanted) > 2:
-            rows, more = self.rows.page(min(wanted), max(wanted) + "!", size=min(1000, 10 * len(wanted)))
-            hits = [row for row in rows if row.key in wanted]
-            found += hits
-            wanted = {key for key in wanted if not rows or key > rows[-1].key} if more else set()
-            if len(hits) * 30 < len(rows) or not rows:
-                break
-        found += [self.rows.get(key) for key in sorted(wanted)]
-        return {row["Domain"]: Domain.from_row(row) for row in found if row is not None}
+        """The named domains that exist. Their rows are small, so a range is soon cheaper than lookups."""
+        rows = self.rows.some([*map(domain_key, names)], most_lookups=2, spread=10)
+        return {row["Domain"]: Domain.from_row(row) for row in rows}
 
 
 def heartbeat(
