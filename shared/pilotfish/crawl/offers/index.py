@@ -8,7 +8,7 @@ from itertools import groupby, islice
 from typing import TypeVar
 
 from pilotfish.context import AppContext
-from pilotfish.crawl.offers.rules import alerts_between, baseline
+from pilotfish.crawl.offers.rules import Before, alerts_between, baseline
 from pilotfish.crawl.offers.sources import Sources
 from pilotfish.monitor.offers import CERTAIN, MAX_OFFERS, groups_of, normalised, rank
 from pilotfish.storage.errors import Busy, Conflict, Missing
@@ -127,14 +127,14 @@ class _Update:
             self.rows.point([id, *unused], None)
 
     def commit(self, domain: str, *, is_news: bool) -> None:
-        outbox = Outbox(())
+        outbox, before = Outbox(()), Before(self._before)
         for bucket in self._buckets:
             if any(each.rule_of for each in bucket.offers.values()):
                 after = list(bucket.offers.values())
                 if is_news:
-                    alerts_between(self._before, after, self._sources, outbox)
+                    alerts_between(before, after, self._sources, outbox)
                 else:
-                    baseline(self._before, after, self._sources)
+                    baseline(before, after, self._sources)
         self.rows.commit(domain, outbox.everything())
 
     def _open(self, bucket: Bucket) -> Bucket:

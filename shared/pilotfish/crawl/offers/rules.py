@@ -18,6 +18,18 @@ from pilotfish.storage.records.pages import Fields
 
 
 @dataclass(frozen=True)
+class Before:
+    """What all the buckets that one transaction changes held, since an offer may move between them."""
+
+    offers: Mapping[str, Offer]
+
+    @cached_property
+    def group_of(self) -> Mapping[str, Sequence[Offer]]:
+        groups = groups_of(self.offers.values(), CERTAIN)
+        return {offer.id: group.offers for group in groups for offer in group.offers}
+
+
+@dataclass(frozen=True)
 class _Contest:
     """One target's offers and the others of their group, at one moment."""
 
@@ -69,16 +81,14 @@ class _Contest:
         return not is_itself and (offer.point.currency == own.point.currency or not has_prices)
 
 
-def baseline(before: Mapping[str, Offer], after: Sequence[Offer], sources: Sources) -> None:
+def baseline(before: Before, after: Sequence[Offer], sources: Sources) -> None:
     """Take in a change that no shop made, such as a target that was added or edited."""
     for old, new in _contests(before, after, sources):
         is_as_before = old is not None and old.is_won == new.is_won
         new.remember(new.was_won if is_as_before and new.was_won is not None else new.is_won)
 
 
-def alerts_between(
-    before: Mapping[str, Offer], after: Sequence[Offer], sources: Sources, outbox: Outbox
-) -> None:
+def alerts_between(before: Before, after: Sequence[Offer], sources: Sources, outbox: Outbox) -> None:
     """Tell each target if its place has changed, now or since it was last told.
 
     It can change with no update, as when a rival is removed or goes unchecked.
@@ -94,7 +104,7 @@ def alerts_between(
         asking = [each for each in active if verb in group_verbs(each.settings.when)]
         if has_moved and asking and (rival := _rival_to_name(old, new)):
             addresses = dict.fromkeys(address for each in asking for address in each.settings.notify)
-            shop.targets.send_alert(_alert(new, rival, before, after), addresses, asking, outbox)
+            shop.targets.send_alert(_alert(new, rival, before.offers, after), addresses, asking, outbox)
 
 
 def _has_moved(old: _Contest | None, new: _Contest) -> bool:
@@ -108,12 +118,10 @@ def _has_moved(old: _Contest | None, new: _Contest) -> bool:
 
 
 def _contests(
-    before: Mapping[str, Offer], after: Sequence[Offer], sources: Sources
+    before: Before, after: Sequence[Offer], sources: Sources
 ) -> Iterator[tuple[_Contest | None, _Contest]]:
     """For each target with a rule in each group, how it stood, if it was there, and how it stands."""
-    earlier = {
-        offer.id: group.offers for group in groups_of(before.values(), CERTAIN) for offer in group.offers
-    }
+    earlier = before.group_of
     for group in groups_of(after, CERTAIN):
         by_target: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         for offer in (each for each in group.offers if each.rule_of):
