@@ -1,9 +1,12 @@
 """The conditions "becomes cheapest" and "no longer cheapest"."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
+from pilotfish.crawl.offers.index import _put_all
+from pilotfish.crawl.offers.sources import Sources
 from tests.crawl.offers.market import KETTLE, RULES, Market
 from tests.crawl.offers.test_prices import turn_back
 from tests.support.stores import on_both_stores
@@ -191,6 +194,18 @@ def test_alerts_follow_a_model_of_random_changes(market):
         had_won = expected[-1] == WON if expected else had_won
         expected += [WON if has_won else LOST] * (has_won != had_won)
     assert len(expected) > 4 and [each[0] for each in market.told] == expected
+
+
+def test_a_rival_that_was_added_since_an_earlier_transaction_counts(market, rig):
+    market.watch("rival", 5, "/lamp", gtin=None)
+    market.watch_own(20)
+    sources = Sources(rig.app)
+    assert sources.shop("rival.localhost")  # as an earlier transaction of one update would have read it
+    market.watch("rival", 10)
+    (own,) = (each for bucket in rig.app.offers.buckets() for each in bucket.offers.values() if each.rule_of)
+    cheaper = replace(own, point=own.point._replace(price=15), revision=own.revision + 1)
+    _put_all(rig.app, sources, own.domain, [cheaper], is_news=True)
+    assert rig.app.offers.unsent_alerts(own.domain) == {}
 
 
 # The steps from a rival's commit to the posting of its alert, before each of which a process may die.

@@ -91,6 +91,7 @@ class _Update:
     """One transaction on the index."""
 
     def __init__(self, app: AppContext, sources: Sources) -> None:
+        sources.begin_transaction()
         self.rows, self._sources = IndexChange(app.offers), sources
         self._before: dict[str, Offer] = {}  # what the changed buckets held
         self._buckets: list[Bucket] = []

@@ -94,6 +94,11 @@ class Sources:
         self._app = app
         self.shop = lru_cache(_DOMAINS_KEPT)(self._open)
         self._kept: dict[str, Source | None] = {}
+        self._is_from_earlier = False
+
+    def begin_transaction(self) -> None:
+        """The index is about to be read anew, and may then be ahead of what is kept here."""
+        self._is_from_earlier = bool(self.shop.cache_info().currsize)
 
     def of(self, offers: Iterable[Offer]) -> Mapping[str, Source]:
         """By the offers' ids. One whose row has been deleted is left out."""
@@ -110,8 +115,14 @@ class Sources:
 
     def followed(self, offers: Collection[Offer]) -> set[str]:
         """The ids of those that some target still checks."""
-        kept, now = self.kept(offers), time.time()
-        return {offer.id for offer in offers if (source := kept[offer.id]) and source.is_followed(now)}
+        kept, now, ids = self.kept(offers), time.time(), {offer.id for offer in offers}
+        followed = {id for id in ids if (source := kept[id]) and source.is_followed(now)}
+        if followed == ids or not self._is_from_earlier:
+            return followed
+        # The others may have been added or checked since, and their prices would then be overlooked.
+        self.shop.cache_clear()
+        self._kept, self._is_from_earlier = {}, False
+        return self.followed(offers)
 
     def _open(self, name: str) -> Shop | None:
         domain = self._app.registry.domain(name)
