@@ -42,7 +42,7 @@ class Results:
         """What the pipeline needs to know for this visit, taken from the domain's state."""
         state, domain_targets, key = self._state, self._domain_targets, visit.url.key
         crawl, is_page = state.crawls.get(visit.crawl), not visit.origin
-        readers = domain_targets.readers_of(key)
+        readers = domain_targets.pages.readers_of(key)
         if crawl is None and target.spec.reads and target not in readers:
             readers.append(target)
         watches_page = crawl is None and visit.kind == "seed" and target.spec.compares
@@ -162,7 +162,7 @@ class Results:
         row, targets = outcome.row, self._domain_targets
         if row.prices is not None or (row.versions and "price" in row.versions[-1].fields):
             visitor = targets.target_for(context.visit)
-            owners = [*targets.followers_of(row), *filter(None, [visitor])]
+            owners = [*targets.pages.followers_of(row), *filter(None, [visitor])]
             if context.crawl is not None:
                 may_be_new = context.crawl.is_revisit
             else:  # a watched URL that had nothing before, or led elsewhere
@@ -178,9 +178,11 @@ class Results:
         state.count_page(row, outcome.old_status, outcome.old_reason, None if outcome.was_visited else crawl)
         state.outbox.delete_blobs(outcome.garbage)
         for alert in outcome.alerts:
-            self._domain_targets.send_alert(alert, outcome.addresses, self._domain_targets.owners_of(row))
+            self._domain_targets.send_alert(
+                alert, outcome.addresses, self._domain_targets.pages.owners_of(row)
+            )
         for alert, addresses in outcome.missed_alerts:
-            self._domain_targets.send_alert(alert, addresses, self._domain_targets.owners_of(row))
+            self._domain_targets.send_alert(alert, addresses, self._domain_targets.pages.owners_of(row))
 
     def _follow_up(
         self, visit: Visit, target: Target, outcome: Outcome, failure: FailureKind, now: float
@@ -285,7 +287,7 @@ class Results:
         if (hop is not None or not outcome.problem) and not visit.is_next_page:
             self._move(target, hop, crawl.started_at if crawl else now)
             if not outcome.is_one_off:
-                domain_targets.lands_on(target, visit.url.key)
+                domain_targets.pages.lands_on(target, visit.url.key)
         if crawl is not None and (outcome.mismatch or not outcome.problem):
             target.first_pass = target.first_pass or crawl.pass_number
         if crawl is not None and hop is None and target.settings.sitemap is True:

@@ -233,21 +233,23 @@ class DomainView:
 
     def is_current(self, row: PageRow) -> bool:
         """False for a page that was purged, or that its crawls now exclude."""
-        return row.reason != PURGED and not self._domain_targets.excludes(row)
+        return row.reason != PURGED and not self._domain_targets.pages.excludes(row)
 
     def is_watched(self, row: PageRow) -> bool:
-        return any(target.spec.compares for target in self._domain_targets.followers_of(row))
+        return any(target.spec.compares for target in self._domain_targets.pages.followers_of(row))
 
     def watch_of(self, row: PageRow) -> Target | None:
         """The watch whose own page this is, once its redirects have been followed."""
-        return next((each for each in self._domain_targets.readers_of(row.key) if each.spec.compares), None)
+        return next(
+            (each for each in self._domain_targets.pages.readers_of(row.key) if each.spec.compares), None
+        )
 
     def settings_for(self, row: PageRow) -> TargetSettings:
-        target = self._domain_targets.owner_of(row)
+        target = self._domain_targets.pages.owner_of(row)
         return target.settings if target else TargetSettings()
 
     def next_check(self, row: PageRow) -> float | None:
-        target = self._domain_targets.owner_of(row)
+        target = self._domain_targets.pages.owner_of(row)
         return self._due(target) if target else None
 
     def removal_notices(self) -> list[OutboxItem]:

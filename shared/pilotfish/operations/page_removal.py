@@ -131,7 +131,7 @@ def _remove_page(app: AppContext, held: HeldDomain, row: PageRow) -> None:
     """A row stays with little but the URL, by which `changes` reports the removal."""
     state, domain, offers = held.state, held.store.domain, [row.key] if page_prices(row) else []
     own = state.targets.get(row.key)
-    for target in (*held.targets.readers_of(row.key), *filter(None, [own])):
+    for target in (*held.targets.pages.readers_of(row.key), *filter(None, [own])):
         keys = ListingRows(held.store.rows, target.key).row_keys()
         state.put_items(target.key, [Write("delete", key) for key in keys])
         offers += [key for key in keys if key.startswith(ITEMS_START)]

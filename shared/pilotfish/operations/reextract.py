@@ -86,7 +86,7 @@ def _read_again(
 ) -> list[str]:
     if (version := row.current) is None:
         return []
-    url, target = parse_link(row.url), domain_targets.owner_of(row)
+    url, target = parse_link(row.url), domain_targets.pages.owner_of(row)
     spec = target.spec if target else TargetSpec(TargetSettings(), url)
     settings = (
         replace(spec.settings, template=template, product=product) if template or product else spec.settings
@@ -108,11 +108,11 @@ def _read_again(
         else:
             versions.mend(page, read, time.time())
     if shows_offer(row) and (
-        change := take_page(state.domain, row, domain_targets.followers_of(row), time.time())
+        change := take_page(state.domain, row, domain_targets.pages.followers_of(row), time.time())
     ):
         state.outbox.offer(change._replace(is_news=False))
     state.put_page(row)
     state.outbox.delete_blobs(versions.garbage)
     for alert in versions.alerts:
-        domain_targets.send_alert(alert, settings.notify, domain_targets.owners_of(row))
+        domain_targets.send_alert(alert, settings.notify, domain_targets.pages.owners_of(row))
     return ["pages", "failed"] if failed else ["pages", *(["changed"] if read.fields != before else [])]

@@ -1,7 +1,6 @@
 """A domain's targets, and what the commands in its inbox do to them."""
 
 import heapq
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -10,6 +9,7 @@ from msgspec import structs
 
 from pilotfish.crawl.frontier.crawls import Crawls, seed_of
 from pilotfish.crawl.frontier.domain_state import DomainState
+from pilotfish.crawl.frontier.page_owners import PageOwners
 from pilotfish.model.conditions import group_verbs
 from pilotfish.model.labels import merge_tags, without_tags
 from pilotfish.model.settings import TargetSettings
@@ -35,7 +35,6 @@ from pilotfish.storage.records.finishes import Finish
 from pilotfish.storage.records.inbox import INBOX_PREFIX
 from pilotfish.storage.records.outbox import Outbox
 from pilotfish.storage.records.packed import with_prefix
-from pilotfish.storage.records.pages import CrawlVisit, PageRow
 from pilotfish.storage.records.registry import NEVER
 from pilotfish.storage.records.targets import ALONE, Role, Target
 from pilotfish.storage.records.visit import SINGLE_PAGE, Visit
@@ -50,12 +49,12 @@ class DomainTargets:
     def __init__(self, state: DomainState) -> None:
         self._state = state
         self.crawls = Crawls(state)
+        self.pages = PageOwners(state)
         self.trusted_hosts: frozenset[str] = frozenset()
         self._trusted_origins: set[str] = set()
         self._read: set[str] = set()
         # Heaps of due times and keys, for watched (True) and other targets. Entries may be outdated.
         self._due: dict[bool, list[tuple[float, str]]] = {}
-        self._readers: defaultdict[str, dict[str, Target]] = defaultdict(dict)
         self._paces: dict[tuple[bool, str], tuple[float, int]] = {}
         self._may_have_backoffs = True
         self._index()
@@ -135,48 +134,6 @@ class DomainTargets:
         target = self._state.targets.get(visit.target)
         return self.trusted_hosts if target and target.trusted else frozenset()
 
-    def readers_of(self, page: str) -> list[Target]:
-        """The targets that watch just this page, or extract from it."""
-        return [target for target in self._readers.get(page, {}).values() if target.page == page]
-
-    def owners_of(self, row: PageRow) -> list[Target]:
-        """The targets that have reached the page. The first one's comparison rules apply."""
-        targets = self._state.targets
-        keys = [*(crawl_visit.target for _, crawl_visit in sorted(row.crawl_visits.items())), row.key]
-        candidates = [*self.readers_of(row.key), *(targets[key] for key in keys if key in targets)]
-        return sorted(candidates, key=lambda each: (not each.spec.compares, not each.spec.reads))
-
-    def owner_of(self, row: PageRow) -> Target | None:
-        return next(iter(self.owners_of(row)), None)
-
-    def followers_of(self, row: PageRow) -> list[Target]:
-        """The targets that will check the page again, if they are not paused. Single pages come first."""
-        targets = self._state.targets
-        own = [target for target in [targets.get(row.key)] if target and target.page == row.key]
-        crawling = (
-            target
-            for _, visit in sorted(row.crawl_visits.items())
-            if (target := targets.get(visit.target)) and _still_reaches(target, row, visit)
-        )
-        return list(
-            {
-                each.key: each for each in (*self.readers_of(row.key), *own, *crawling) if not each.moved_to
-            }.values()
-        )
-
-    def excludes(self, row: PageRow) -> bool:
-        """Whether the rules of every crawl that has visited the page now keep it out.
-
-        A target that is removed, or has stopped following links, excludes nothing.
-        """
-        targets = self._state.targets
-        if not row.crawl_visits or row.is_sitemap or row.key in targets or self.readers_of(row.key):
-            return False
-        return all(
-            (target := targets.get(visit.target)) and target.follows_links and _keeps_out(target, row, visit)
-            for visit in row.crawl_visits.values()
-        )
-
     def send_alert(
         self, alert: Alert, addresses: Collection[str], about: Sequence[Target], outbox: Outbox | None = None
     ) -> None:
@@ -196,14 +153,6 @@ class DomainTargets:
         }.items():
             hosts, name, tags = sorted(self.trusted_hosts), target.settings.name or "", target.settings.tags
             self._state.outbox.expect(Finish(target.url, [self._state.domain], [*to], hosts, now, name, tags))
-
-    def lands_on(self, target: Target, page: str) -> None:
-        """Record the page at which the target's redirects end."""
-        if target.page != page:
-            target.page = page
-            self._state.targets.save(target)
-        if not target.crawl and target.spec.reads:
-            self._readers[page][target.key] = target
 
     def schedule(self, target: Target, due: float) -> None:
         target.due = due
@@ -433,14 +382,12 @@ class DomainTargets:
             (each for each in targets if each.due < NEVER), key=lambda each: (each.due, each.key)
         ):
             self._due[target.is_scheduled(SINGLE_PAGE)].append((target.due, target.key))
-        self._readers.clear()
+        self.pages.index()
         self._paces = {}
         self._state.robots.is_ignored = all(
             each.settings.robots == "none" for each in targets if not each.is_idle
         )
         for target in targets:
-            if target.page:
-                self.lands_on(target, target.page)
             if not target.is_idle:
                 group = target.role == "page", target.key if target.is_remote_crawl else ""
                 own = target.settings.delay, target.settings.concurrency
@@ -449,22 +396,6 @@ class DomainTargets:
         if self._state.settings.local:
             self.trusted_hosts = frozenset(target.spec.url.host for target in targets if target.trusted)
             self._trusted_origins = {target.spec.url.origin for target in targets if target.trusted}
-
-
-def _still_reaches(target: Target, row: PageRow, visit: CrawlVisit) -> bool:
-    """Whether the target's crawl would come to the page under its present rules."""
-    is_unlinked = row.status == "visited" and not visit.counted
-    if is_unlinked or not target.follows_links or target.cross_domain_scope.get("removed"):
-        return False
-    return not _keeps_out(target, row, visit)
-
-
-def _keeps_out(target: Target, row: PageRow, visit: CrawlVisit) -> bool:
-    settings = target.settings
-    if settings.depth is not None and visit.depth > settings.depth:
-        return True
-    is_filtered = bool(settings.include or settings.exclude) and row.key != target.page
-    return is_filtered and bool(target.spec.link_checker()(target.spec.parse_link(row.url)))
 
 
 def _settings_after(command: TargetCommand, target: Target) -> Given:

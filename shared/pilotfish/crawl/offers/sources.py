@@ -63,7 +63,7 @@ class Shop:
             return None
         is_out_of_reach = row.status == "failed" and not row.is_missing
         is_shown = shows_offer(row) or (is_out_of_reach and not (history.misses or row.absences))
-        owners = self.targets.followers_of(row)
+        owners = self.targets.pages.followers_of(row)
         # A watch can fail on its way to the page, which leaves the page's row as it was.
         failed = (each for each in owners if not each.crawl and each.checked_at > history.checked_at)
         problem = (
