@@ -11,7 +11,7 @@ from pilotfish.runtime.errors import InputError
 from tests.entry.cli.running import Cli
 from tests.entry.http.hosting import register_domains
 from tests.support.proxy import HttpProxy
-from tests.support.rig import links
+from tests.support.rig import links, run_by_hand
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -97,6 +97,18 @@ def test_a_start_that_redirects_has_the_failed_pages_of_its_own_crawl_until_they
     web.route("new", "/shut", "A page")
     rig.crawl(web.url("new", "/shut"), depth=0)  # so not by its own crawl
     assert (state_of(rig, "old"), state_of(rig, "new")[0]) == (("done", None), "failing")
+
+
+def test_a_crawl_from_before_it_had_counts_of_its_own_goes_by_its_domains(rig, web):
+    redirect(web, "old", "new")
+    web.route("new", "/", links("/gone"))
+    rig.crawl(web.url("old"))
+    with run_by_hand(rig.app, "new.localhost") as state:
+        (crawl,) = state.crawls.values()
+        crawl.counts = None
+        state.crawls.save(crawl)
+    rig.crawl(web.url("old"))
+    assert state_of(rig, "old") == ("done", "on new.localhost, 1 of 2 pages failed (1 HTTP 404)")
 
 
 def test_among_many_domains_that_redirect_to_one_only_the_one_that_fails_says_so(rig, web):

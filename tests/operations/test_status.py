@@ -36,6 +36,23 @@ SUMMARY = {
     "journal": ["epoch", 3],
     "reach": ["crawl"],
     "moved_to": ["b.test"],
+    "shares": {
+        "b.test": {
+            "paused": True,
+            "working": True,
+            "watched": True,
+            "next_check": 5.0,
+            "failing": 1,
+            "problem": "HTTP 500",
+            "visited": 2,
+            "failed_reasons": {"HTTP 500": 1},
+            "noindex": 3,
+            "nofollow": 4,
+            "moved_to": ["c.test"],
+        }
+    },
+    "cut_off": 7,
+    "paused_whole": True,
     "reached_from": [{"by": "crawl", "url": "https://c.test"}],
     "warnings": ["slow"],
     "tags": ["x"],
