@@ -54,6 +54,12 @@ def test_a_proxys_state_follows_its_latest_requests_whatever_its_history(rig):
     assert state_after(1, 0) == "in_doubt"  # the first instance's older results do not come back with it
 
 
+def test_the_results_of_proxies_that_are_long_unused_make_room(rig):
+    for ids in (["kept", "dropped"], range(6_998), ["kept", "new"]):
+        rig.app.usage.add("one", {f"proxy.{id}.requests": 1 for id in ids}, 60)
+    assert rig.app.usage.read()["failing_shares"].keys() & {"kept", "dropped", "new"} == {"kept", "new"}
+
+
 def test_a_start_that_redirects_is_as_well_as_the_domain_where_it_ends(rig, web):
     redirect(web, "old", "middle")
     redirect(web, "middle", "new")

@@ -270,7 +270,7 @@ def _proxy_record(
 ) -> ProxyStatus:
     """A proxy rests only once it is known to be at fault, which may take another that works."""
     requests = traffic["requests"]
-    if failing_share is None:  # the first release kept only totals
+    if failing_share is None:  # it was last used by the first release, or thousands of proxies ago
         failing_share = traffic["failures"] / max(1, requests)
     state: ProxyState
     if rest:

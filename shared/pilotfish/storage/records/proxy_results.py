@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 _LATEST = 20  # requests
-_SMALLEST_PART = 5  # requests, so that a long list's results fit in a row
+# So that the results fit in a row beside the totals, with those of proxies that have been removed.
+_SMALLEST_PART = 5  # requests
+_MOST_PROXIES = 7_000
 
 # Requests that were reported together, as [when, how many, how many failed].
 Part = list[float]
@@ -16,12 +18,14 @@ def add_results(results: Results, amounts: Mapping[str, float], now: float) -> N
         if not (name.startswith("proxy.") and name.endswith(".requests") and amount):
             continue
         proxy = name.split(".")[1]
-        parts = results.setdefault(proxy, [])
+        parts = results[proxy] = results.pop(proxy, [])  # the last to be used comes last
         _, requests, failures = parts.pop() if parts and parts[-1][1] < _SMALLEST_PART else (0, 0, 0)
         failures += int(amounts.get(f"proxy.{proxy}.failures", 0))
         parts.append([round(now, 3), requests + int(amount), failures])
         while sum(part[1] for part in parts[1:]) >= _LATEST:
             del parts[0]
+    for proxy in list(results)[:-_MOST_PROXIES]:
+        del results[proxy]
 
 
 def failing_shares(by_instance: Iterable[Results]) -> dict[str, float]:
