@@ -19,7 +19,7 @@ FailedPages = Annotated[dict[str, int], Meta(description="Failed pages, by reaso
 JsonValue = Annotated[object, Meta(extra_json_schema={"description": "Any JSON value."})]
 
 InstanceState = Literal["alive", "deaf", "dead", "left"]
-State = Literal["crawling", "waiting", "watching", "late", "failing", "paused", "done"]
+State = Literal["crawling", "waiting", "watching", "late", "failing", "paused", "unfinished", "done"]
 # waiting: for its first visit. ok: it is watched, and well. done: it is not watched, and has finished.
 TargetState = Literal["problem", "waiting", "crawling", "ok", "done", "paused"]
 ProxyState = Literal["resting", "in_doubt", "untried", "healthy"]  # the worst first
@@ -75,9 +75,11 @@ class DomainStatus(DomainHealth, Traffic):
     redirects_to: Annotated[list[str], Meta(description="The other domains where its targets' pages are.")]
     reached_from: Annotated[list[Reach], Meta(description="The first few.")]
     paused: Annotated[int, Meta(description="Paused targets.")]
+    paused_whole: Annotated[bool, Meta(description="It was paused as a whole, and not yet resumed.")]
     failing: Annotated[int, Meta(description="Targets whose last check failed.")]
     pages: PageCounts
     unreadable: Annotated[int, Meta(description="Visited pages whose content could not be read.")]
+    disallowed: Annotated[int, Meta(description="Skipped pages that robots.txt refused.")]
     rendered: Annotated[int, Meta(description="Visits that used the browser.")]
     waiting: Annotated[int, Meta(description="URLs that are still to be fetched.")]
     capped: Annotated[bool, Meta(description="A crawl has stopped at one of its limits.")]

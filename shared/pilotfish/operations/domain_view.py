@@ -12,8 +12,8 @@ from functools import cached_property
 from typing import cast
 
 from pilotfish.context import AppContext
-from pilotfish.crawl.frontier.domain_state import TARGET_RANGES, DomainState
-from pilotfish.crawl.frontier.domain_targets import DomainTargets
+from pilotfish.crawl.frontier.committed import CommittedDomain
+from pilotfish.crawl.frontier.domain_state import TARGET_RANGES
 from pilotfish.crawl.frontier.limits import capped_by
 from pilotfish.crawl.frontier.summary import tight_schedules
 from pilotfish.crawl.frontier.watch_summaries import summary_of, visits_under_way
@@ -25,7 +25,7 @@ from pilotfish.operations.health import delivery_problems, target_health, with_d
 from pilotfish.runtime.errors import NotFoundError
 from pilotfish.storage.records import commands
 from pilotfish.storage.records.items import ITEMS_START, ItemRow, item_row_key
-from pilotfish.storage.records.lease import WORKING_RANGES, CommittedRows, KeyRanges, state_in
+from pilotfish.storage.records.lease import WORKING_RANGES, KeyRanges
 from pilotfish.storage.records.outbox import Outbox, OutboxItem
 from pilotfish.storage.records.pages import PAGES_END, PAGES_START, PURGED, PageRow, Status
 from pilotfish.storage.records.registry import NEVER, Domain
@@ -52,11 +52,9 @@ class DomainView:
 
     def _load(self, ranges: KeyRanges) -> list[commands.Command]:
         """Returns the commands that were waiting in the inbox."""
-        self._rows = CommittedRows(self.store.rows, ranges)
-        rows = self._rows.working
-        self._state = DomainState(self.store, rows, state_in(rows), self._settings, self._rows.range)
-        self._domain_targets = DomainTargets(self._state)
-        return self._domain_targets.read_inbox(rows, time.time())
+        read = CommittedDomain(self.store, ranges, self._settings)
+        self._rows, self._state, self._domain_targets = read.rows, read.state, read.targets
+        return read.waiting_commands
 
     @classmethod
     def of(cls, app: AppContext, name: str) -> "DomainView":
@@ -74,6 +72,10 @@ class DomainView:
     def trusted_hosts(self) -> frozenset[str]:
         """Those that the address guard lets through, since they were named on the command line."""
         return self._domain_targets.trusted_hosts
+
+    @property
+    def is_paused_whole(self) -> bool:
+        return self._domain_targets.is_paused_whole
 
     def targets(self) -> list[Target]:
         """Those that users added."""
@@ -231,21 +233,23 @@ class DomainView:
 
     def is_current(self, row: PageRow) -> bool:
         """False for a page that was purged, or that its crawls now exclude."""
-        return row.reason != PURGED and not self._domain_targets.excludes(row)
+        return row.reason != PURGED and not self._domain_targets.pages.excludes(row)
 
     def is_watched(self, row: PageRow) -> bool:
-        return any(target.spec.compares for target in self._domain_targets.followers_of(row))
+        return any(target.spec.compares for target in self._domain_targets.pages.followers_of(row))
 
     def watch_of(self, row: PageRow) -> Target | None:
         """The watch whose own page this is, once its redirects have been followed."""
-        return next((each for each in self._domain_targets.readers_of(row.key) if each.spec.compares), None)
+        return next(
+            (each for each in self._domain_targets.pages.readers_of(row.key) if each.spec.compares), None
+        )
 
     def settings_for(self, row: PageRow) -> TargetSettings:
-        target = self._domain_targets.owner_of(row)
+        target = self._domain_targets.pages.owner_of(row)
         return target.settings if target else TargetSettings()
 
     def next_check(self, row: PageRow) -> float | None:
-        target = self._domain_targets.owner_of(row)
+        target = self._domain_targets.pages.owner_of(row)
         return self._due(target) if target else None
 
     def removal_notices(self) -> list[OutboxItem]:

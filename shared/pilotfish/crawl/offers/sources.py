@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from pilotfish.context import AppContext
-from pilotfish.crawl.frontier.domain_state import TARGET_RANGES, DomainState
-from pilotfish.crawl.frontier.domain_targets import DomainTargets
+from pilotfish.crawl.frontier.committed import CommittedDomain
+from pilotfish.crawl.frontier.domain_state import TARGET_RANGES
 from pilotfish.monitor.prices import is_long_unchecked, item_prices, page_prices, shows_offer
 from pilotfish.monitor.schedule import WARN_AFTER_FAILURES
 from pilotfish.storage.records.items import ITEMS_START, ItemRow
-from pilotfish.storage.records.lease import CommittedRows, state_in
 from pilotfish.storage.records.offers import Offer
 from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.prices import PricePoint
@@ -32,6 +31,7 @@ class Source:
     owners: Sequence[Target]  # none if it has been removed or excluded
     is_shown: bool  # false from the first answer without it, while its history waits for that to last
     has_left: bool = False  # its page redirects, or its listing has gone
+    problem: str = ""  # why its last check failed, so that the price is an earlier one
 
     def is_followed(self, now: float) -> bool:
         return not self.has_left and any(
@@ -52,10 +52,8 @@ class Shop:
 
     def __init__(self, app: AppContext, name: str, store: DomainStore) -> None:
         self.name, self.store = name, store
-        rows = CommittedRows(store.rows, TARGET_RANGES).working
-        self._state = DomainState(store, rows, state_in(rows), app.settings)
-        self.targets = DomainTargets(self._state)
-        self.targets.read_inbox(rows, time.time())
+        read = CommittedDomain(store, TARGET_RANGES, app.settings)
+        self._state, self.targets = read.state, read.targets
 
     def source(self, record: PageRow | ItemRow) -> Source | None:
         return self._of_item(record) if isinstance(record, ItemRow) else self._of_page(record)
@@ -65,9 +63,16 @@ class Shop:
             return None
         is_out_of_reach = row.status == "failed" and not row.is_missing
         is_shown = shows_offer(row) or (is_out_of_reach and not (history.misses or row.absences))
-        owners = self.targets.followers_of(row)
+        owners = self.targets.pages.followers_of(row)
+        # A watch can fail on its way to the page, which leaves the page's row as it was.
+        failed = (each for each in owners if not each.crawl and each.checked_at > history.checked_at)
+        problem = (
+            row.reason
+            if row.status == "failed"
+            else next((each.problem for each in failed if each.problem), "")
+        )
         return Source(
-            history.points, history.checked_at, owners, is_shown, has_left=row.status == "redirected"
+            history.points, history.checked_at, owners, is_shown, row.status == "redirected", problem
         )
 
     def _of_item(self, item: ItemRow) -> Source | None:
@@ -79,7 +84,7 @@ class Shop:
         is_no_listing = not target.failures and target.checked_at > target.last_listed
         has_gone = target.failure in ("missing", "gone") and target.alike >= WARN_AFTER_FAILURES
         owners = [] if target.moved_to or is_no_listing else [target]
-        return Source(history.points, checked_at, owners, item.is_listed, has_left=has_gone)
+        return Source(history.points, checked_at, owners, item.is_listed, has_gone, target.problem)
 
 
 class Sources:
@@ -89,6 +94,11 @@ class Sources:
         self._app = app
         self.shop = lru_cache(_DOMAINS_KEPT)(self._open)
         self._kept: dict[str, Source | None] = {}
+        self._is_from_earlier = False
+
+    def begin_transaction(self) -> None:
+        """The index is about to be read anew, and may then be ahead of what is kept here."""
+        self._is_from_earlier = bool(self.shop.cache_info().currsize)
 
     def of(self, offers: Iterable[Offer]) -> Mapping[str, Source]:
         """By the offers' ids. One whose row has been deleted is left out."""
@@ -105,8 +115,14 @@ class Sources:
 
     def followed(self, offers: Collection[Offer]) -> set[str]:
         """The ids of those that some target still checks."""
-        kept, now = self.kept(offers), time.time()
-        return {offer.id for offer in offers if (source := kept[offer.id]) and source.is_followed(now)}
+        kept, now, ids = self.kept(offers), time.time(), {offer.id for offer in offers}
+        followed = {id for id in ids if (source := kept[id]) and source.is_followed(now)}
+        if followed == ids or not self._is_from_earlier:
+            return followed
+        # The others may have been added or checked since, and their prices would then be overlooked.
+        self.shop.cache_clear()
+        self._kept, self._is_from_earlier = {}, False
+        return self.followed(offers)
 
     def _open(self, name: str) -> Shop | None:
         domain = self._app.registry.domain(name)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
 import msgspec
@@ -15,6 +15,7 @@ from pilotfish.storage.tables import Partition, Row, Write, new_token, past
 from pilotfish.storage.values import FORMAT, check_format
 
 NEVER = 1e11  # a due time; tables cannot hold infinity
+OTHER_SOURCES = ""  # among a summary's shares, stands for the domains that it has no room for
 
 PILOT_KEY = "c-pilot-lease"
 ASSIGNMENT_KEY = "c-deal"
@@ -85,6 +86,22 @@ class Instance:
         )
 
 
+class Share(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How the work is doing that one other domain's redirects have brought. It is stored as JSON."""
+
+    paused: bool = False
+    working: bool = False
+    watched: bool = False
+    next_check: float | None = None
+    failing: int = 0  # targets
+    problem: str = ""  # the commonest among those
+    visited: int = 0  # this and the next three are its crawls'
+    failed_reasons: dict[str, int] = {}
+    noindex: int = 0  # pages
+    nofollow: int = 0  # links
+    moved_to: list[str] = []  # the domains that it redirects on to
+
+
 class DomainSummary(msgspec.Struct, frozen=True):
     """What a domain's runs keep in its registry row, so that `status` need not open the domain.
 
@@ -93,9 +110,11 @@ class DomainSummary(msgspec.Struct, frozen=True):
 
     pages: dict[str, int] = {}  # by status
     waiting: int = 0  # URLs
+    cut_off: int = 0  # as in DomainStats
     capped: bool = False
     limit: Limit = "max_pages"  # the setting that capped it
     paused: int = 0  # targets
+    paused_whole: bool = False
     failing: int = 0  # targets
     problem: str = ""  # the commonest among those
     idle: bool = False  # all that other domains' targets have here is paused
@@ -111,6 +130,7 @@ class DomainSummary(msgspec.Struct, frozen=True):
     reach: list[str] = []  # the keys of its crawls that have followed links to other domains
     moved_to: list[str] = []  # the domains that its targets redirect to
     reached_from: list[Reach] = []  # the first few
+    shares: dict[str, Share] | None = None  # by the domain that redirects here. None if they are unknown
     warnings: list[str] = []
     tags: list[str] | None = None  # of all its targets. None if they are unknown, or too many
     inbox_token: str = ""  # the row's, from before the run last read the inbox
@@ -189,6 +209,11 @@ class Domain:
         if self._summary is None:
             self._summary = DomainSummary.load(self.columns.get("Summary", "{}"))
         return self._summary
+
+    def with_summary(self, summary: DomainSummary) -> "Domain":
+        copy = replace(self)
+        copy._summary = summary
+        return copy
 
     def may_have_tag(self, wanted: Collection[str]) -> bool:
         """False only if none of its targets has any of the tags, counting the commands in its inbox."""
@@ -272,21 +297,9 @@ class Registry:
         return None if row is None else Domain.from_row(row)
 
     def some(self, names: Collection[str]) -> dict[str, Domain]:
-        """The named domains that exist.
-
-        Many are read by key range, until a range holds mostly other domains.
-        """
-        wanted = {domain_key(name) for name in names}
-        found: list[Row | None] = []
-        while len(wanted) > 2:
-            rows, more = self.rows.page(min(wanted), max(wanted) + "!", size=min(1000, 10 * len(wanted)))
-            hits = [row for row in rows if row.key in wanted]
-            found += hits
-            wanted = {key for key in wanted if not rows or key > rows[-1].key} if more else set()
-            if len(hits) * 30 < len(rows) or not rows:
-                break
-        found += [self.rows.get(key) for key in sorted(wanted)]
-        return {row["Domain"]: Domain.from_row(row) for row in found if row is not None}
+        """The named domains that exist. Their rows are small, so a range is soon cheaper than lookups."""
+        rows = self.rows.some([*map(domain_key, names)], most_lookups=2, spread=10)
+        return {row["Domain"]: Domain.from_row(row) for row in rows}
 
 
 def heartbeat(

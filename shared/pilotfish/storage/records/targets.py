@@ -21,6 +21,7 @@ from pilotfish.urls.url import Url, parse_address, parse_link, parse_url
 Role = Literal["own", "page", "moved", "guest"]
 FailureKind = Literal["", "timeout", "outage", "login", "unreadable", "missing", "gone", "other"]
 Trouble = Literal["", "unreachable", "login", "unreadable", "gone", "any"]
+ALONE = ""  # in place of a domain, for a pause or resume of one target
 
 # The rules by which other domains follow a crawl's links. It has every member or none, stored by these names.
 CrossDomainScope = TypedDict(
@@ -48,6 +49,13 @@ class RetryProgress(TypedDict, total=False):
 
     after: str  # the last page key that was read
     only: list[str]  # the keys of the pages or targets to retry; empty for all
+
+
+class PageCounts(TypedDict):
+    """Those of a crawl's pages, under the same names as in `DomainStats`."""
+
+    pages: dict[str, int]
+    totals: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -119,6 +127,8 @@ class Target:
     role: Role = "own"
     trusted: bool = False  # its user named it on the command line
     paused: bool = False
+    # The domains whose pause as a whole holds it, and ALONE if it is paused by itself as well.
+    paused_by: list[str] = field(default_factory=list)
     resumed_at: float = 0  # only if it has a rule about the cheapest, which is then looked at again
     requests: list[str] = field(default_factory=list)  # ids of the latest commands, to spot a redelivery
 
@@ -173,6 +183,20 @@ class Target:
     def change(self, given: Given, role: Role) -> None:
         self.given, self.role = given, role
         self.__dict__.pop("spec", None)
+
+    def pause(self, whole: str = ALONE) -> None:
+        """`whole` is the domain, if that is paused as a whole."""
+        self._hold(self._pauses() | {whole})
+
+    def resume(self, whole: str = ALONE) -> None:
+        """End every pause, or only that of the domain `whole`."""
+        self._hold(self._pauses() - {whole} if whole else set())
+
+    def _pauses(self) -> set[str]:
+        return set(self.paused_by or [ALONE]) if self.paused else set()
+
+    def _hold(self, pauses: set[str]) -> None:
+        self.paused, self.paused_by = bool(pauses), [] if pauses == {ALONE} else sorted(pauses)
 
     def upgrade(self, origin: str) -> None:
         self.upgraded = origin
@@ -231,6 +255,7 @@ class Crawl:
     retried_at: float = 0  # pages that failed before then are fetched again in this pass
     visited_rows: int = 0  # page rows that this generation has visited
     pages: int = 0  # those of them that count towards the cap
+    counts: PageCounts | None = None  # of those rows. None for a generation from the first release
     sitemaps: int = 0
     used_bytes: float = 0  # these two are this pass's, and count only under a limit
     used_seconds: float = 0
@@ -269,12 +294,13 @@ class DomainStats:
     refused: dict[str, float] = field(default_factory=dict)  # the proxies that this site bans, until when
     proven: list[str] = field(default_factory=list)  # the proxies that it served last
     last_error: str = ""
+    cut_off: int = 0  # URLs that crawls had left when they were removed, since work was last asked for
 
 
 TARGETS_PREFIX = "~targets-"
 TARGET = Schema(
     Target,
-    "listed_at resumed_at "
+    "listed_at resumed_at paused_by "
     "title value changed_at key url original given added_at role trusted paused requests due owed=requested "
     "checked_at failures failure problem rhythm=change_history futile=condition_problem warned page crawl "
     "adds_urls first_pass since stretch=finish_count again moved_to via father charter=cross_domain_scope "
@@ -287,10 +313,10 @@ CRAWL = Schema(
     "owed=requested stretch=finish_count pass_number started_at since sweep=revisit_after retry retried_at "
     "stamped=visited_rows pages sitemaps capped lost_member changes warned due skipped_links "
     "rhythm=change_history charter=cross_domain_scope former_generation "
-    "max_bytes max_time used_bytes used_seconds worked_at",
+    "max_bytes max_time used_bytes used_seconds worked_at counts",
 )
 PACE = Schema(Pace, "last_start blocked_until slowdown slowed_at recoveries")
-DOMAIN_STATS = Schema(DomainStats, "pace pages skipped_links totals refused proven last_error")
+DOMAIN_STATS = Schema(DomainStats, "pace pages skipped_links totals refused proven last_error cut_off")
 
 
 def count(counts: dict[str, Any], name: str, amount: float = 1) -> None:

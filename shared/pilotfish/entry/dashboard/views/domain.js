@@ -15,6 +15,7 @@ import { may } from "../core/role.js";
 import { reporting, toast } from "../core/toast.js";
 
 const STATES = ["visited", "unreadable", "failed", "new", "redirected", "skipped"];
+const HOLDERS_NAMED = 5;
 const ORDERS = {
   depth: "Nearest the start first",
   url: "By URL",
@@ -45,12 +46,13 @@ export function domainView(name) {
   };
 }
 
-function actions({ name, state, targets, redirects_to: onward }, feed) {
+function actions({ name, state, targets, redirects_to: onward, paused_whole: wasStopped }, feed) {
   const home = targets === 1 && onward.length === 1 ? onward[0] : name; // of its pages
   const [text, verb, done] = state === "paused" ? ["Resume", "resume", "Resuming"] : ["Stop", "pause", "Stopping"];
   const turn = reporting(verb, async () => {
-    await post(`targets/${verb}`, { targets: [name] });
-    toast(`${done} all work on ${name}.${verb === "resume" ? " That includes any watch that was paused before." : ""}`);
+    // Said outright, or a second click would resume what the first has left paused.
+    const { paused } = await post(`targets/${verb}`, { targets: [name], ...(verb === "resume" && { keep_paused: wasStopped }) });
+    toast(paused ? `Resuming ${name}, but for ${counted(paused, "target")} that you had paused.` : `${done} all work on ${name}.`);
     feed.reload();
   });
   return h(
@@ -62,9 +64,12 @@ function actions({ name, state, targets, redirects_to: onward }, feed) {
 }
 
 async function purge({ name, targets, reached_from: sources }) {
-  const { pages } = await post("purge", { domains: [name], dry_run: true });
+  const { pages, pages_stay_on: holders = [] } = await post("purge", { domains: [name], dry_run: true });
+  const more = holders.length > HOLDERS_NAMED ? ` and ${number(holders.length - HOLDERS_NAMED)} more` : "";
   const question = [
     `Delete ${name} for good, with ${counted(targets, "target")}, ${counted(pages, "page")} and all their versions?`,
+    holders.length > 0 &&
+      `Its pages on ${holders.slice(0, HOLDERS_NAMED).join(", ")}${more} stay until you delete them there, but its work there ends.`,
     sources.length > 0 && `It may come back for as long as ${shown(sources[0].url, 200)} leads here. A watch that redirects here is paused.`,
   ];
   if (!confirm(question.filter(Boolean).join("\n\n"))) return;
@@ -111,6 +116,7 @@ function details(record) {
     facts([
       ["Next check", record.next_check && (record.state === "late" ? when : due)(record.next_check)],
       ["Failed pages", listed(record.failed_reasons, String)],
+      ["Refused by robots.txt", record.disallowed > 0 && counted(record.disallowed, "page")],
       ["Last error", record.last_error],
       ["Links not followed", listed(record.skipped_links, words)],
       ["Table", h("code", record.table)],
@@ -129,6 +135,11 @@ function targetsCard(feed, domain) {
       linkButton("Edit", href("edit", url)),
       action("Remove", "remove", url),
     );
+  const resumeAll = reporting("resume", async () => {
+    const { targets: count } = await post("targets/resume", { targets: [domain.name], keep_paused: false });
+    toast(`Resumed ${counted(count, "target")}.`);
+    feed.reload();
+  });
   const about = (target) => [
     h("div.name", pageLink(target.url, target.name ?? target.url), tagLinks(target.tags)),
     h("small", target.name && `${shown(target.url, 200)} · `, plan(target)),
@@ -152,7 +163,7 @@ function targetsCard(feed, domain) {
       { "data-key": "filters" },
       searchBox("Search targets", feed, "find"),
       action("Pause all", "pause", domain.name),
-      action("Resume all", "resume", domain.name),
+      may("write") && button("Resume all", resumeAll),
     );
   const none = find ? "No target matches." : "None of its own.";
   const count = domain.targets > 0 && counted(domain.targets, "target");
@@ -181,12 +192,13 @@ function pagesCard(feed, domain) {
     const { pages: count } = await send("POST", "pages/retry", { target: domain.name });
     toast(count ? `Retrying ${counted(count, "page")}.` : "No page of an active target has failed.");
   });
+  const hasFailed = domain.pages.failed > 0 || domain.failing > 0;
   const exporting = (text, format) =>
     button(text, reporting("export", () => download("pages/export", { domain: domain.name, format, markdown: param("text") })));
   const oninput = ({ target }) => setParams({ text: target.checked ? "true" : "" });
   const tools = h(
     "div.actions",
-    may("write") && (domain.pages.failed > 0 || domain.failing > 0) && button("Retry failed", retry),
+    may("write") && (hasFailed || domain.disallowed > 0) && button(hasFailed ? "Retry failed" : "Retry refused", retry),
     exporting("Export CSV", "csv"),
     exporting("Export JSONL", "jsonl"),
     h("label.tick", h("input", { type: "checkbox", checked: Boolean(param("text")), oninput }), "With text"),
