@@ -8,7 +8,7 @@ from urllib.parse import quote, quote_plus
 
 from pilotfish.fetch.messages import Request
 from pilotfish.model.secrets import REFERENCE, resolve_secrets
-from pilotfish.model.steps import Step
+from pilotfish.model.steps import Step, is_value_hashed
 from pilotfish.urls.url import Url
 
 _SHORTEST_SOUGHT = 4  # a shorter secret is in most pages by chance
@@ -48,10 +48,23 @@ class StepPlan:
         for step in steps:
             for reference in REFERENCE.finditer(step.get("value", "")):
                 self._secrets |= _spellings(resolve_secrets(reference[0], environ))
+            if "value" in step and not (is_value_hashed(step) or REFERENCE.search(step["value"])):
+                self._secrets |= _spellings(step["value"])  # such as a PIN, which may go into a plain input
 
     @property
     def is_login(self) -> bool:
         return self.on_password is not None
+
+    @property
+    def entered_values(self) -> list[str]:
+        """What the steps type, and any secret that they choose in a menu."""
+        steps = (step for step in self.steps if "fill" in step or REFERENCE.search(step.get("value", "")))
+        return [value for step in steps if (value := self.value_for(step)).strip()]
+
+    @property
+    def secret_pattern(self) -> str:
+        """Matches any of the secrets, in Python and in JavaScript. Empty if there are none."""
+        return "|".join(map(_pattern_of, sorted(self._secrets, key=len, reverse=True)))
 
     def value_for(self, step: Step) -> str:
         return resolve_secrets(step["value"], self._environ)
@@ -92,11 +105,14 @@ class StepPlan:
     def masked(self, text: bytes) -> bytes:
         """With `***` for each secret, since a page often repeats what was typed."""
         for secret in sorted(self._secrets, key=len, reverse=True):
-            pattern = re.escape(secret.encode())
-            if secret.isdigit():  # a postcode must not take a bite out of a price
-                pattern = rb"(?<![\d$\xa3\xac])(?<!\d[.,])%s(?![.,]?\d)" % pattern  # $, and £ and € in UTF-8
-            text = re.sub(pattern, b"***", text, flags=re.IGNORECASE)
+            text = re.sub(_pattern_of(secret).encode(), b"***", text, flags=re.IGNORECASE)
         return text
+
+
+def _pattern_of(secret: str) -> str:
+    if secret.isdigit():  # a postcode must not take a bite out of a price
+        return rf"(?<![\d$])(?<!£)(?<!€)(?<!\d[.,]){secret}(?![.,]?\d)"
+    return re.escape(secret)
 
 
 def _spellings(secret: str) -> set[str]:

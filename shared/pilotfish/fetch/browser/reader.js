@@ -241,6 +241,7 @@ globalThis.pilotfish ??= (() => {
     scrollDown,
     scrollBack,
     scrollWork: () => ({size: size(), hasAsked, hasTimer: performance.now() < timersEnd}),
+    typedInto: new WeakSet(), // by steps
     rootOf: host => host.shadowRoot ?? closedRoots.get(host),
     localItems: () => [origin, {...localStorage}],
     addClosedRoot: root => void closedRoots.set(root.host, root),

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pilotfish.extract.html.text import SCROLL_LIMIT_META
 from pilotfish.extract.page import Page
 from pilotfish.fetch.browser import scrolling
+from pilotfish.fetch.browser.concealing import conceal
 from pilotfish.fetch.browser.devtools import CallRefused
 from pilotfish.fetch.browser.job import RenderJob
 from pilotfish.fetch.browser.need import VisibleContent, visible_content
@@ -180,8 +181,22 @@ class Reading:
             return refusal("it only says that it is loading (if it takes longer, set `wait_for`)")
         return None
 
+    async def _picture(self) -> bytes:
+        """Empty if the page went on to another, in which what the steps typed may show."""
+        tab, plan = self._tab, self._job.plan
+        if not (plan and plan.entered_values):
+            return await tab.picture()
+        with suppress(CallRefused):  # it is loading anew
+            concealed = await conceal(tab.frames, plan)
+            if self._job.wants_boxes:  # a mask is shorter than its secret, so things have moved
+                self._body = await tab.frames.html(self._metas, with_boxes=True) or self._body
+            picture = await tab.picture()
+            if set(tab.frames) <= set(concealed):
+                return picture
+        return b""
+
     async def _response(self) -> Response:
-        plain = self._job.response
+        plain, picture = self._job.response, await self._picture() if self._job.settings.screenshot else b""
         assert self._body is not None
         headers = {**plain.headers, "content-type": _HTML}
         for name in ("etag", "last-modified"):  # they describe the page before rendering
@@ -192,7 +207,7 @@ class Reading:
             body=self._body,
             rendered=True,
             source=(plain.body, plain.headers.get("content-type", "")),
-            screenshot=await self._tab.picture() if self._job.settings.screenshot else b"",
+            screenshot=picture,
             dom_only=self._dom_only,
             answered=self._requests.answered,
             ended_at=self._tab.address,

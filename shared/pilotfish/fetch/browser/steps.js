@@ -115,6 +115,7 @@
 
   // Selects what is there, so that typing replaces it. False if the keys would go to another element.
   const focus = () => {
+    pilotfish.typedInto.add(found);
     found.focus();
     if (found.isContentEditable) getSelection().selectAllChildren(found);
     else found.select?.();
@@ -124,6 +125,7 @@
   // A date or a colour has a picker, whose keys depend on the machine. False for any other input.
   const setIfPicked = value => {
     if (!NOT_TYPED.has(found.type)) return false;
+    pilotfish.typedInto.add(found);
     found.focus();
     found.value = value;
     tellOfChange();
