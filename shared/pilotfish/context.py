@@ -28,7 +28,7 @@ from pilotfish.storage.records.store import LOG_TABLE, DomainStore, Store
 from pilotfish.storage.records.watch_index import WatchIndex
 
 if TYPE_CHECKING:
-    from pilotfish.model.roles import Role
+    from pilotfish.model.roles import GateKind, Role
     from pilotfish.storage.records.allowed_secrets import AllowedSecrets
     from pilotfish.storage.records.api_tokens import ApiTokens
 
@@ -47,6 +47,7 @@ class AppContext:
     ) -> None:
         """`data_folder` is for this machine's own files, if the store is elsewhere. Azure has none."""
         self.role: Role = "admin"  # of the caller. Whoever opens the storage can do anything with it
+        self.gate: GateKind = "none"  # that the caller came through
         self.location = location.resolve() if isinstance(location, Path) else location
         self.data_folder = self.location if isinstance(self.location, Path) else data_folder
         self.environ = environ
@@ -88,6 +89,12 @@ class AppContext:
         """The same storage and settings, for one call by someone who has that role."""
         view = copy.copy(self)
         view.role = role
+        return view
+
+    def behind(self, gate: "GateKind") -> "AppContext":
+        """The same, for one call that came through that gate."""
+        view = copy.copy(self)
+        view.gate = gate
         return view
 
     @property

@@ -3,6 +3,8 @@
 from typing import Literal, get_args
 
 Role = Literal["read", "write", "admin"]
+# What let a caller in: the tokens of a server on loopback or of one that others can reach, or else neither.
+GateKind = Literal["loopback", "exposed", "none"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from pilotfish.entry.host.gate import Gate
 from tests.entry.dashboard.using import answer, both_widths, click, faults, field, region, row, visit
-from tests.entry.http.hosting import HttpHost
+from tests.entry.http.hosting import HttpHost, app_on
 from tests.support.proxy import HttpProxy
 from tests.support.real_proxies import free_port
 from tests.support.web import Reply
@@ -78,3 +78,25 @@ def test_the_first_token_signs_in_and_a_readers_shows_nothing_that_it_cannot_use
             expect(region(page, shown)).to_be_visible()
             expect(page.get_by_text("Loading…")).to_have_count(0)
             expect(page.locator("a, button").filter(has_text=changes, visible=True)).to_have_count(0)
+            assert faults(page) == []
+
+
+@both_widths
+def test_the_last_admin_token_goes_only_when_it_leaves_the_server_open(page, storage):
+    app = app_on(storage)
+    owner, _ = app.tokens.create("admin", "Owner"), app.tokens.create("read", "Screen")
+    with HttpHost(app, gate=Gate(app.tokens)) as host:
+        visit(page, host, "tokens")
+        expect(page.get_by_text("If no admin has a token")).to_be_visible()
+        field(page, "Token").fill(owner["token"])
+        click(page, "Sign in")
+        answer(page, yes=True)
+        click(row(page, "Owner"), "Remove")
+        expect(page.locator("#toast")).to_contain_text("it is the last admin token")
+        assert faults(page) == []
+        for name in ("Screen", "Owner"):
+            asked = answer(page, yes=True)
+            click(row(page, name), "Remove")
+            expect(row(page, name)).to_have_count(0)
+        assert "open to anyone there" in asked[0]
+        expect(page.get_by_text("Once there is a token, everyone needs one")).to_be_visible()

@@ -9,6 +9,7 @@ from pilotfish.entry.host.gate import Gate
 from pilotfish.entry.http.routes import all_routes
 from pilotfish.model.roles import ROLES
 from pilotfish.operations.declaration import DECLARED, operation
+from pilotfish.operations.tokens import remove_token
 from pilotfish.runtime.errors import InputError, RefusedError
 from tests.entry.http.hosting import HttpHost, app_on
 from tests.support.stores import on_both_stores
@@ -85,12 +86,24 @@ def test_a_token_is_stored_as_a_hash_and_works_until_the_moment_it_is_removed(st
 def test_without_its_last_token_only_a_server_on_loopback_is_open(storage, is_exposed, status):
     with guarded(app_on(storage), is_exposed=is_exposed) as host:
         last = host.app.tokens.create("admin")
-        assert (
-            host.call("DELETE", f"tokens?id={last['id']}", headers=bearer(last["token"])).status_code == 202
-        )
+        remove_token(host.app, last["id"])  # as the command line does
         assert host.call("GET", "targets").status_code == status
         assert host.call("GET", "targets", headers=bearer(last["token"])).status_code == 401
         assert host.call("GET", "targets", headers=FOREIGN).status_code in (401, 403)
+
+
+@pytest.mark.parametrize(
+    ("is_exposed", "others", "status"),
+    [(True, [], 400), (False, ["write"], 400), (True, ["admin"], 202), (False, [], 202)],
+)
+def test_the_api_keeps_an_admin_token_unless_the_server_would_need_none(storage, is_exposed, others, status):
+    with guarded(app_on(storage), is_exposed=is_exposed) as host:
+        own, *_ = (host.app.tokens.create(role) for role in ("admin", *others))
+        assert (
+            host.call("DELETE", f"tokens?id={own['id']}", headers=bearer(own["token"])).status_code == status
+        )
+        host.call("DELETE", f"tokens?id={own['token']}", headers=bearer(own["token"]))
+        assert bool(host.app.tokens.find(own["token"])) == (status == 400)
 
 
 @pytest.mark.parametrize(

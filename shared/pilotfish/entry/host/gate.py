@@ -5,7 +5,7 @@ import re
 from werkzeug import Request, exceptions
 from werkzeug.datastructures import WWWAuthenticate
 
-from pilotfish.model.roles import Role
+from pilotfish.model.roles import GateKind, Role
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.runtime.logs import warn
 from pilotfish.storage.records.api_tokens import TOKEN, ApiTokens
@@ -19,6 +19,10 @@ class Gate:
 
     def __init__(self, tokens: ApiTokens | None = None, *, is_exposed: bool = False) -> None:
         self._tokens, self._is_exposed = tokens, is_exposed
+
+    @property
+    def kind(self) -> GateKind:
+        return "none" if self._tokens is None else "exposed" if self._is_exposed else "loopback"
 
     def admit(self, request: Request) -> Role:
         """The caller's role, or an HTTPException."""

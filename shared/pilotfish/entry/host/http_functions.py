@@ -101,7 +101,7 @@ class HttpFunctions:
             route_params={key: value for key, value in found.items() if not key.startswith(LITERAL_PREFIX)},
             body=_body(request, name),
         )
-        argument.role = role
+        argument.role, argument.gate = role, self._gate.kind
         try:
             reply = self._functions[name].invoke(argument)
             mimetype = None if "Content-Type" in reply.headers else reply.mimetype

@@ -6,7 +6,7 @@ import azure.functions as func
 
 from pilotfish.context import AppContext
 from pilotfish.entry.http.arguments import read_arguments
-from pilotfish.entry.http.callers import role_of
+from pilotfish.entry.http.callers import gate_of, role_of
 from pilotfish.entry.http.replies import error_reply, json_reply, reply_with, unavailable_reply
 from pilotfish.entry.http.routes import Route
 from pilotfish.model.roles import Role
@@ -25,7 +25,7 @@ def _answer(
     open_app: Callable[[], AppContext], route: Route, request: func.HttpRequest, role: Role
 ) -> func.HttpResponse:
     try:
-        app = open_app()
+        app = open_app().behind(gate_of(request))
     except PilotfishError as error:  # a wrong app setting is not the caller's mistake
         return unavailable_reply(error)
     with app.meter.busy():

@@ -1,14 +1,15 @@
-"""The role of whoever sent a request."""
+"""The role of whoever sent a request, and what let them in."""
 
 import azure.functions as func
 
-from pilotfish.model.roles import Role
+from pilotfish.model.roles import GateKind, Role
 
 
 class AdmittedRequest(func.HttpRequest):
     """One whose token the local host has checked. None is a stranger, on a route that needs no token."""
 
     role: Role | None = None
+    gate: GateKind = "none"
 
 
 def role_of(request: func.HttpRequest, *, needs_key: bool = True) -> Role | None:
@@ -16,3 +17,7 @@ def role_of(request: func.HttpRequest, *, needs_key: bool = True) -> Role | None
     if isinstance(request, AdmittedRequest):
         return request.role
     return "admin" if needs_key else None
+
+
+def gate_of(request: func.HttpRequest) -> GateKind:
+    return request.gate if isinstance(request, AdmittedRequest) else "none"

@@ -61,11 +61,16 @@ class ApiTokens:
 
     def remove(self, which: str) -> Token:
         """Given its id, or the token itself."""
-        key = _id_of(which) if TOKEN.fullmatch(which) else which
+        key = id_meant_by(which)
         if not (row := self._rows.get(key) if _ID.fullmatch(key) else None):
             raise NotFoundError("there is no token with that id; see `pilotfish tokens list`")
         self._rows.delete_all([key])
         return _described(row)
+
+
+def id_meant_by(which: str) -> str:
+    """Given a token's id, or the token itself."""
+    return _id_of(which) if TOKEN.fullmatch(which) else which
 
 
 def _hash(token: str) -> str:

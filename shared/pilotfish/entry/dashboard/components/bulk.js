@@ -159,7 +159,7 @@ function settingEditor(schema, stillChosen, finish) {
 
   const onsubmit = (event) => {
     event.preventDefault();
-    apply(true);
+    return apply(true);
   };
   show("tags");
   const which = select("Setting", options, "tags", show);

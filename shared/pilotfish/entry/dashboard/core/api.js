@@ -37,6 +37,7 @@ let signingIn;
 
 export const hasKey = () => Boolean(key);
 export const isToken = (text) => /^pf_[\w-]{43}$/.test(text);
+export const hasToken = () => isToken(key ?? "");
 /** What the app called it, when it last refused a request. */
 export const keyName = () => (wantsToken ? "token" : "key");
 
@@ -50,7 +51,7 @@ export function useKey(given) {
   stored((storage) => storage.setItem(KEY, key));
 }
 
-/** For the first token. The server asks for one from the moment that it is made, before this tab has it. */
+/** For the first token, or with "" after the last. The server changes what it asks for before this tab knows. */
 export function signInWith(promised) {
   const done = promised.then(useKey);
   signingIn = done.catch(() => {});
@@ -72,7 +73,7 @@ export async function request(method, path, query = {}, body = undefined) {
   if (response.ok) return response;
   if (response.status === 401) {
     if (method === "GET") await signingIn;
-    if (key && key !== sentKey) return request(method, path, query, body);
+    if (key !== null && key !== sentKey) return request(method, path, query, body);
     wantsToken = /^Bearer/i.test(response.headers.get("www-authenticate"));
   }
   const answer = await response.json().catch(() => ({}));

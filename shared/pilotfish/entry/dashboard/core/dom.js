@@ -1,5 +1,8 @@
 // Building and updating the page. Strings only ever become text nodes, never markup.
 
+import { isWorking, oneAtATime } from "./busy.js";
+
+const STARTS_WORK = { button: "onclick", form: "onsubmit" };
 const SVG_TAGS = new Set(["svg", "g", "rect", "line", "path", "title"]);
 
 // A view makes a form once, with a key, and names it in each drawing. To move it there would take the
@@ -18,7 +21,7 @@ export function h(selector, ...children) {
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   handlers.set(element, Object.keys(attributes).filter(isHandler));
   for (const [name, value] of Object.entries(attributes)) {
-    if (isHandler(name)) element[name] = value || null;
+    if (isHandler(name)) element[name] = (value && STARTS_WORK[tag] === name ? oneAtATime(value) : value) || null;
     else if (isGiven(value)) setAttribute(element, name, value);
   }
   element.append(...children.flat(Infinity).filter((child) => isGiven(child) && child !== "").map(orStandIn));
@@ -94,6 +97,7 @@ function update(old, fresh) {
   for (const { name, value } of fresh.attributes) {
     if (name !== "open" && old.getAttribute(name) !== value) setAttribute(old, name, value);
   }
+  if (isWorking(old) && old.matches("button")) old.ariaDisabled = "true";
   for (const name of [old, fresh].flatMap((each) => handlers.get(each) ?? [])) old[name] = fresh[name];
   handlers.set(old, handlers.get(fresh));
   const { value, checked } = fresh;

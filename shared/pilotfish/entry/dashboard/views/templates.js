@@ -17,10 +17,10 @@ export function templatesView(name, redraw) {
   const url = h("input", { placeholder: "A page's URL", "aria-label": "URL to try it on", required: true });
   const onsubmit = async (event) => {
     event.preventDefault();
-    const pending = (tried = {});
+    tried = {};
     redraw();
     const body = { target: { url: url.value }, template_source: editor.elements.source.value };
-    Object.assign(pending, await settled(post("preview", body)));
+    tried = await settled(post("preview", body));
     redraw();
   };
   const trying = h("form.filters", { "data-key": "try", onsubmit }, url, h("button", "Preview"));

@@ -2,7 +2,7 @@
 
 import { select, table } from "../components/lists.js";
 import { button, card, empty, heading, loading, notice, when } from "../components/parts.js";
-import { get, hasKey, post, send, signInWith } from "../core/api.js";
+import { get, hasKey, hasToken, post, send, signInWith } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { Feed } from "../core/feed.js";
 import { reporting, toast } from "../core/toast.js";
@@ -15,6 +15,7 @@ const ROLES = [
 const FIRST =
   "Anyone on this machine can use the dashboard now. Once there is a token, everyone needs one, " +
   "so the first is an admin's, and this tab signs in with it.";
+const LAST = "\n\nIt is the last. A server that only its own machine can reach is then open to anyone there.";
 
 export function tokensView(_, redraw) {
   const feed = new Feed(() => get("tokens"));
@@ -31,11 +32,12 @@ export function tokensView(_, redraw) {
     feed.reload();
   }
 
-  async function remove({ id, name, role }) {
-    const isLastAdmin = role === "admin" && feed.data.tokens.filter((each) => each.role === "admin").length === 1;
-    const warning = isLastAdmin ? "\n\nIt is the last admin token, so nobody may be able to come back to this screen." : "";
-    if (!confirm(`Remove the token ${name ?? id}? It stops working at once.${warning}`)) return;
-    await send("DELETE", "tokens", { id });
+  async function remove({ id, name }) {
+    // The API refuses to remove the last one, unless the server then needs none.
+    const isLast = hasToken() && feed.data.tokens.length === 1;
+    if (!confirm(`Remove the token ${name ?? id}? It stops working at once.${isLast ? LAST : ""}`)) return;
+    const removed = send("DELETE", "tokens", { id });
+    await (isLast ? signInWith(removed.then(() => "")) : removed);
     if (made?.id === id) made = undefined;
     feed.reload();
   }
@@ -66,7 +68,7 @@ export function tokensView(_, redraw) {
   function makeCard() {
     const onsubmit = (event) => {
       event.preventDefault();
-      reporting("make it", make)();
+      return reporting("make it", make)();
     };
     const oninput = ({ target }) => (wanted.name = target.value);
     return card(

@@ -15,10 +15,9 @@ export function picker(controls, fetchPage, redraw) {
   const places = () => answer.data.places;
 
   async function load() {
-    const pending = (answer = {});
+    answer = {};
     redraw();
     const outcome = await settled(fetchPage());
-    if (answer !== pending) return;
     URL.revokeObjectURL(picture);
     picture = outcome.data?.picture && URL.createObjectURL(jpegOf(outcome.data.picture));
     answer = outcome;

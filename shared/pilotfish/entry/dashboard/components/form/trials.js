@@ -18,10 +18,9 @@ export function trials(controls, draft, target, draftedSource) {
   const pickCard = picker(controls, () => withUrl((body) => post("pick", body)), draw);
 
   async function ask(name, load) {
-    const pending = (answers[name] = {});
+    answers[name] = {};
     draw();
-    const outcome = await settled(load());
-    if (answers[name] === pending) answers[name] = outcome;
+    answers[name] = await settled(load());
     draw();
   }
 
@@ -38,7 +37,7 @@ export function trials(controls, draft, target, draftedSource) {
     const { set, clear } = draft.changes();
     const cleared = clear.map((name) => [name, controls.get(name).setting["x-default"]]);
     const rules = [...Object.entries(set), ...cleared].filter(([name]) => controls.get(name).setting["x-rule"]);
-    ask("past", () => post("page/backtest", { url: target.url, ...Object.fromEntries(rules) }));
+    return ask("past", () => post("page/backtest", { url: target.url, ...Object.fromEntries(rules) }));
   }
 
   /** The form has only the mask of a stored address, which its target resolves. */
