@@ -69,8 +69,10 @@ function idle({ series, series_step: step, at: now }) {
 }
 
 function plot(points, peak, step) {
-  const magnitude = 10 ** Math.floor(Math.log10(peak));
-  const top = magnitude * [1, 2, 3, 4, 6, 8, 10].find((multiple) => multiple * magnitude >= peak);
+  // A rate is written with two decimals at most, so half of the top must need no third.
+  const magnitude = Math.max(10 ** Math.floor(Math.log10(peak)), 0.01);
+  const multiples = magnitude > 0.01 ? [1, 2, 3, 4, 6, 8, 10] : [2, 4, 6, 8, 10];
+  const top = magnitude * multiples.find((multiple) => multiple * magnitude >= peak);
   const bar = (kind, index, value) => {
     const height = Math.max((100 * value) / top, 1.5);
     return value > 0 && h(`rect.${kind}`, { x: index + 0.12, width: 0.76, y: 100 - height, height });

@@ -57,7 +57,14 @@ export function scale(start, end, values) {
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const x = (time) => (100 * (time - start)) / (end - start || 1);
   const y = (value) => (high > low ? (100 * (high - value)) / (high - low) : 50);
-  return { x, y, low, high, levels: high > low ? [high, (high + low) / 2, low] : [low] };
+  return { x, y, low, high, levels: high > low ? levelsOf(high, low) : [low] };
+}
+
+/** The middle has two decimals, or as many as the ends. It is left out if it would then repeat one of them. */
+function levelsOf(high, low) {
+  const digits = Math.max(2, ...[high, low].map((value) => amount(value).split(".")[1]?.length ?? 0));
+  const middle = Number(((high + low) / 2).toFixed(digits));
+  return middle > low && middle < high ? [high, middle, low] : [high, low];
 }
 
 export function lineChart(label, levels, moments, shapes) {
