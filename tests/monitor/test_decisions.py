@@ -53,7 +53,9 @@ def test_a_broken_selector_proposes_its_repair_which_then_tells_the_change(rig, 
     advice = 'try `select` .offer-price, which finds "£18"'
     assert advice in hook.alerts[0]["message"]
     assert advice in rig.story(web.url("a"))["reason"]
+    assert rig.story(web.url("a"))["repair"] == {"selector": ".offer-price", "text": "£18"}
     check(page.format("offer-price", "£18"), select=".offer-price")
+    assert rig.story(web.url("a"))["repair"] is None
     assert {alert["type"]: alert["diff"] for alert in hook.alerts[1:]} == {
         "page_changed": "- £20\n+ £18",
         "target_recovered": "",

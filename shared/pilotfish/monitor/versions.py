@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from pilotfish.extract.document import Document
 from pilotfish.extract.page import Page
+from pilotfish.extract.templates.suggestions import Suggestion
 from pilotfish.fetch.messages import Response
 from pilotfish.model.settings import TargetSettings
 from pilotfish.model.validate import Given
@@ -232,17 +233,15 @@ class Versions:
         old = self._read_baseline(row) if row.entries or "xml" in row.baseline.content_type else None
         return old is not None and old.entries is not None
 
-    def repair_for(self, page: Page) -> str:
-        """Advice on a page that the selector no longer fits, or ""."""
+    def repair_for(self, page: Page) -> Suggestion | None:
+        """Another selector, for a page that the target's no longer fits."""
         row, settings = self._row, self._rules.settings
         worked = (row.rules or {}).get("select")
         if not (self._rules.compares and settings.select and worked and row.baseline):
-            return ""
+            return None
         old, _ = self.history.load(row.baseline)
         found = old and propose_selector(old.without(settings.remove), worked, page.without(settings.remove))
-        if not found or found["selector"] == settings.select:
-            return ""
-        return f'try `select` {found["selector"]}, which finds "{found["text"]}"'
+        return found if found and found["selector"] != settings.select else None
 
     def _take_unwatched(self, response: Response, page: Page, read: Read, now: float) -> None:
         row, current = self._row, self._row.current

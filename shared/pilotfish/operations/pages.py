@@ -71,6 +71,11 @@ class VersionRecord(TypedDict):
     why_not: Annotated[str | None, Meta(description="Why it sent no alert.")]
 
 
+class Repair(TypedDict):
+    selector: str
+    text: Annotated[str, Meta(description="What it finds.")]
+
+
 class Story(PageRecord):
     state: PageState
     table: str
@@ -80,6 +85,7 @@ class Story(PageRecord):
     versions: list[VersionRecord]
     prices: list[PriceChange]
     has_items: bool
+    repair: Annotated[Repair | None, Meta(description="A selector in place of one that no longer matches.")]
     watch: Annotated[
         str | None, Meta(description="The URL of the watch that compares it, perhaps by a redirect.")
     ]
@@ -101,6 +107,12 @@ class PageContent(TypedDict):
     url: str
     markdown: Annotated[str | None, Meta(description="Null for a file that holds no text.")]
     reason: Annotated[str | None, Meta(description="Why it could not be read.")]
+
+
+class PageText(TypedDict):
+    text: Annotated[str | None, Meta(description="Null for a file that holds no text.")]
+    reason: Annotated[str | None, Meta(description="Why it could not be read.")]
+    truncated: bool
 
 
 class Source(TypedDict):
@@ -156,8 +168,14 @@ def page_story(app: AppContext, url: PageUrl, *, diffs: int = 10) -> Story:
         "versions": list(_versions(view.store, row, view.settings_for(row), diffs))[::-1],
         "prices": price_changes(page_prices(row)),
         "has_items": ListingRows(view.store.rows, view.listing_key(wanted)).index() is not None,
+        "repair": _repair(row),
         "watch": view.url_as_added(watch) if (watch := view.watch_of(row)) else None,
     }
+
+
+def _repair(row: PageRow) -> Repair | None:
+    is_offered = row.is_unreadable and row.repair_selector
+    return {"selector": row.repair_selector, "text": row.repair_text} if is_offered else None
 
 
 @operation("GET page/body")
@@ -178,6 +196,20 @@ def page_content(app: AppContext, url: PageUrl, version: VersionOrLatest = None)
     page = Page(read_url(url).url.link, body, content_type)
     members, problem = content_members(page, text=False, markdown=True)
     return {"url": page.url, "markdown": members["markdown"], "reason": problem or None}
+
+
+@operation("GET page/text")
+def page_text(app: AppContext, url: PageUrl, version: VersionOrLatest = None) -> PageText:
+    """All the text that a stored page shows, with no markup of any kind."""
+    body, content_type, _ = page_body(app, url, version)
+    page = Page(read_url(url).url.link, body, content_type)
+    members, problem = content_members(page, text=True, markdown=False)
+    text = members["text"]
+    return {
+        "text": text and text[:MOST_CHARACTERS],
+        "reason": None if text else problem or None,
+        "truncated": len(text or "") > MOST_CHARACTERS,
+    }
 
 
 @operation("GET page/screenshot")

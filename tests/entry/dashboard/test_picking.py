@@ -130,6 +130,25 @@ def test_a_broken_selector_is_repaired_with_a_click_and_a_watch_removed_from_its
     wait_until(lambda: running.get("targets")["targets"] == [])
 
 
+def test_the_repair_is_of_the_latest_check_whatever_else_its_reason_says(page, rig, running, web):
+    web.route("chat", "/", Reply(status=500))
+    bodies = [f"<h1>Kettle</h1>{price}" for price in ("<p class=price>£20", "", "<p class=cost>£20")]
+    url = watch_through(rig, running, web, bodies, select=".price", notify=web.url("chat"))
+    visit(page, running, "page", url)
+    expect(page.get_by_text("are not getting through").first).to_be_visible()
+    click(page, "Watch “£20” instead")
+    wait_until(lambda: running.get("target", url=url)["select"] == ".cost")
+
+
+def test_a_secret_that_the_page_repeats_is_in_no_line_and_the_boxes_fit_the_picture(host, web):
+    echo = "out.innerHTML = `<b>${value.slice(0, 9)}</b>${value.slice(9)} <i id=after>after</i>`"
+    web.route("shop", "/", f'<input id=pin oninput="{echo}"><p id=out>')
+    target = {"url": web.url("shop"), "steps": [{"fill": "#pin", "value": "wombat-" * 9}]}
+    places = host.call("POST", "pick", json={"target": target}).json()["places"]
+    assert "wombat" not in str(places)
+    assert (places[-1]["selector"], places[-1]["box"][0] < 60) == ("#after", True)
+
+
 def test_a_pattern_takes_in_what_changed_and_keeps_its_surroundings(page, host):
     cases = {
         ("Price (net) 1.50", "Price (net) 12.75"): r"Price \(net\) \d+\.\d+",

@@ -14,6 +14,7 @@ from pilotfish.crawl.pipeline.outcome import FoundLinks, ListingStep, Outcome, P
 from pilotfish.extract.directives import robots_directives
 from pilotfish.extract.document import Document, ParseError, is_quick, read_document
 from pilotfish.extract.page import Page
+from pilotfish.extract.templates.suggestions import Suggestion
 from pilotfish.fetch.messages import Response
 from pilotfish.fetch.redirects import BadRedirect, destination_of, is_redirect, why_not_follow
 from pilotfish.monitor.confirmation import Confirmation
@@ -398,7 +399,9 @@ class PagePipeline:
         self._is_empty = self.rendering.render == "never" and needs_rendering(
             page, document, has_problem=bool(read.problem), is_seed=self._visit.kind == "seed"
         )
-        problem = self._with_advice(read, page)
+        is_mendable = read.problem and not (self._is_empty or read.is_no_page)
+        repair = versions.repair_for(page) if is_mendable else None
+        problem = self._with_advice(read, repair)
         if read.is_no_page:
             self._fail(problem)
             return
@@ -427,6 +430,7 @@ class PagePipeline:
             row.status, row.reason, row.etag, row.last_modified = "skipped", NOINDEX, "", ""
             return
         row.reason = self._problem = problem
+        row.repair_selector, row.repair_text = (repair["selector"], repair["text"]) if repair else ("", "")
         self._mismatch = bool(read.problem)
         if not read.problem:
             self._excerpt = read.text if comparison.settings.select else ""
@@ -482,12 +486,13 @@ class PagePipeline:
 
         return RepeatedProducts(self._context, crawl, self._row, read.fields)
 
-    def _with_advice(self, read: Read, page: Page) -> str:
+    def _with_advice(self, read: Read, repair: Suggestion | None) -> str:
         """Why the page cannot be read, and what may mend that."""
         if not read.problem:
             return ""
-        advice = HINT if self._is_empty else "" if read.is_no_page else self._versions.repair_for(page)
-        return f"{read.problem}; {advice}" if advice else read.problem
+        if repair:
+            return f'{read.problem}; try `select` {repair["selector"]}, which finds "{repair["text"]}"'
+        return f"{read.problem}; {HINT}" if self._is_empty else read.problem
 
     def _document(self, body: bytes, headers: Mapping[str, str]) -> Document:
         visit, spec = self._visit, self._context.spec

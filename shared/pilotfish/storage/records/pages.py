@@ -171,6 +171,8 @@ class PageRow:
     title: str = ""
     depth: int = 0
     reason: str = ""
+    repair_selector: str = ""  # proposed in place of one that no longer matches
+    repair_text: str = ""  # what that finds
     redirect_url: str = ""
     first_visited_at: float | None = None
     visited_at: float | None = None
@@ -375,6 +377,8 @@ class PageRow:
 _TEXT_COLUMNS = {
     "Title": ("title", 2_000),
     "Reason": ("reason", 1_000),
+    "RepairSelector": ("repair_selector", 10_000),
+    "RepairText": ("repair_text", 1_000),
     "RedirectUrl": ("redirect_url", 10_000),
     "HttpETag": ("etag", 1_000),
     "HttpLastModified": ("last_modified", 1_000),

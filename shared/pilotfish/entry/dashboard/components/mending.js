@@ -14,7 +14,6 @@ import { answered, button, card, linkButton } from "./parts.js";
 
 const LINES_OFFERED = 10;
 const VERSIONS_FOR_NOISE = 4; // it takes three changes to prove any
-const REPAIR = /try `select` (.+?), which finds "(.*)"$/s;
 
 /** Gives the functions that draw each offer. `reload` reads the page's story again. */
 export function mending(redraw, reload) {
@@ -31,9 +30,9 @@ export function mending(redraw, reload) {
       reload();
     });
 
-  function repair(target) {
+  function repair(page, target) {
     if (!target?.reason || !may("write")) return null;
-    const [, selector, text] = REPAIR.exec(target.reason) ?? [];
+    const { selector, text } = page.repair ?? {};
     const use = reporting("repair it", async () => {
       await editTargets([target.url], { set: { select: selector } });
       toast("Repaired. It is being checked again.");

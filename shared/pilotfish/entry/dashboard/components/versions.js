@@ -18,8 +18,9 @@ const PARTS = [
 ];
 const READINGS = {
   text: [
-    "page/content",
-    ({ markdown, reason }) => (markdown ? scrolling("div.words", "Text", markdown) : empty(reason ?? "It has no text.")),
+    "page/text",
+    ({ text, reason, truncated }) =>
+      text ? scrolling("div.words", "Text", text, truncated && "…") : empty(reason ?? "It has no text."),
   ],
   source: ["page/source", ({ text, truncated }) => scrolling("pre.source", "Source", text, truncated && "…")],
 };

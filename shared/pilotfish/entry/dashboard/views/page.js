@@ -51,7 +51,7 @@ export function pageView(url, redraw) {
     return [
       heading(title(), badge(state), tagLinks(target?.tags), actions(page, target)),
       notices([target ? target.reason : ["failed", "unreadable"].includes(state) && page.reason], "bad"),
-      mend.repair(target),
+      mend.repair(page, target),
       h(
         "div.columns",
         { "data-key": "columns" },
