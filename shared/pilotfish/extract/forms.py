@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _CONTROLS = ":is(input, button, select, textarea):not([disabled])"
 _NOT_TYPED = ("hidden", "checkbox", "radio", "submit", "image", "button", "reset", "file", "select")
 _MOST_FORMS = 50
+_LONGEST_LABEL = 80
 LOGS_IN = re.compile(
     r"(log|sign)[-_ ]?(in|on)|anmelden|einloggen|connexion|connecter|iniciar|entrar|acced|inloggen|logga in"
     r"|zaloguj|войти|ログイン|登录|로그인"
@@ -32,6 +33,7 @@ class Form:
     values: list[tuple[str, str]] = field(repr=False)  # what it sends if nothing is typed
     names: set[str]
     blank: dict[str, str]  # the type of each input that waits for typing, by name
+    labels: dict[str, str]  # what the page calls each of those
 
 
 def login_form(page: Page, names: Collection[str]) -> Form | None:
@@ -40,17 +42,17 @@ def login_form(page: Page, names: Collection[str]) -> Form | None:
     forms = [form for node in nodes if not (form := _form(page, node, names)).names.isdisjoint(names)]
 
     def misfit(form: Form) -> tuple[int, int, int]:
-        return -len(form.names & {*names}), [*form.blank.values()].count("password"), len(form.blank)
+        return -len(form.names & {*names}), *_size(form)
 
     return min(forms, key=misfit, default=None)
 
 
-def inputs_to_log_in(page: Page) -> dict[str, str]:
-    """The type of each input that the login form waits for, by name. Empty if there is no such form."""
+def inputs_to_log_in(page: Page) -> list[tuple[str, str, str]]:
+    """The name, type and label of each input that the login form waits for. Empty if there is no form."""
     passwords = page.css("input[type=password i][name]") if page.kind == "html" else []
     forms = (login_form(page, [_get(node, "name")]) for node in passwords[:_MOST_FORMS])
-    blanks = [form.blank for form in forms if form]
-    return min(blanks, key=lambda blank: ([*blank.values()].count("password"), len(blank)), default={})
+    form = min(filter(None, forms), key=_size, default=None)
+    return [(name, kind, form.labels[name]) for name, kind in form.blank.items()] if form else []
 
 
 def input_names(page: Page) -> list[str]:
@@ -79,13 +81,32 @@ def _form(page: Page, node: LexborNode, given: Collection[str]) -> Form:
     action = _get(button, "formaction") or _get(node, "action")
     named = {each: name for each in controls if (name := _get(each, "name"))}
     values = [(name, value) for each, name in named.items() for value in _values(each, button)]
+    blank = {name: each for each, name in named.items() if _is_blank(each)}
+    labels = {_get(each, "for"): each for each in reversed(page.css("label[for]"))}
     return Form(
         page.absolute_url(action) if action else page.url,
         (_get(button, "formmethod") or _get(node, "method")).lower() == "post",
         values,
         set(named.values()),
-        {name: _kind(each) for each, name in named.items() if _is_blank(each)},
+        {name: _kind(each) for name, each in blank.items()},
+        {name: _label(each, labels) for name, each in blank.items()},
     )
+
+
+def _size(form: Form) -> tuple[int, int]:
+    """Smaller for a login form than for one to sign up with."""
+    return [*form.blank.values()].count("password"), len(form.blank)
+
+
+def _label(control: LexborNode, by_id: Mapping[str, LexborNode]) -> str:
+    """What a person reads beside it or in it. Empty if there is nothing."""
+    own_id, around = _get(control, "id"), control.parent
+    while around and around.tag != "label":
+        around = around.parent
+    texts = [each.text(separator=" ") for each in (by_id.get(own_id) if own_id else None, around) if each]
+    texts += [_get(control, name) for name in ("aria-label", "placeholder", "title")]
+    cleaned = (" ".join(text.split()).strip(" :*")[:_LONGEST_LABEL] for text in texts)
+    return next(filter(None, cleaned), "")
 
 
 def _misfit(button: LexborNode, given: Collection[str]) -> tuple[bool, ...]:

@@ -16,11 +16,13 @@ from pilotfish.extract.limits import ParseError, TemplateError
 from pilotfish.extract.page import Page, needs_javascript, read_safely
 from pilotfish.extract.templates.suggestions import suggest_selectors
 from pilotfish.extract.templates.toml import Template, parse_template
+from pilotfish.model.given_url import read_url
 from pilotfish.model.masks import split_masked, unmasked
 from pilotfish.model.settings import JsonSchema, TargetSettings, form_schema
 from pilotfish.model.validate import TargetRequest, validate_target
 from pilotfish.operations.backtest import RULES
 from pilotfish.operations.declaration import operation
+from pilotfish.operations.moving import is_same_site, refuse_stored_secrets, without_fingerprint
 from pilotfish.operations.preview import (
     FoundItem,
     PageReport,
@@ -38,26 +40,34 @@ _MOST_CHARACTERS = 50_000
 _MOST_ITEMS = 100
 NewTarget = Annotated[Mapping[str, Any], Meta(extra_json_schema={"$ref": "#/components/schemas/NewTarget"})]
 Cleared = Annotated[Sequence[str], Meta(description="Those of its stored settings to leave out.")]
+Editing = Annotated[str, Meta(description="The URL of the target whose settings to start from, if another.")]
 
 
 @dataclass(frozen=True)
 class Unsaved:
-    """A form's settings over those of its URL's target, if any. A mask stands for the stored secret."""
+    """A form's settings over those of the edited target, or else its URL's. A mask stands for a secret."""
 
     request: TargetRequest
     rules: TargetSettings
     trusted: bool
 
     @classmethod
-    def read(cls, app: AppContext, target: Mapping[str, Any], clear: Sequence[str]) -> Self:
+    def read(cls, app: AppContext, target: Mapping[str, Any], clear: Sequence[str], editing: str) -> Self:
         plain, masked = split_masked(target, with_files=False)
-        request, stored, trusted = validate_target(plain), dict[str, Any](), False
+        known = find_target(app, read_url(editing).url)[1] if editing else None
+        if known and isinstance(url := plain.get("url"), str):
+            plain["url"] = without_fingerprint(url, known)
+        request = validate_target(plain)
         with suppress(NotFoundError):
-            known = find_target(app, request.url)[1]
-            stored, trusted = known.given, known.trusted and app.settings.local  # as its checks are
+            known = known or find_target(app, request.url)[1]
+        stored = known.given if known else {}
         given = request.given | unmasked(masked, stored)
-        check_secrets(app, [Asked(request.url, given, stored)])
         kept = {name: value for name, value in stored.items() if name not in clear}
+        if known and not is_same_site(known, request.url):
+            refuse_stored_secrets(kept | given, request.given)
+            known = None  # what it is allowed holds only for its own site
+        check_secrets(app, [Asked(request.url, given, known.given if known else {})])
+        trusted = bool(known and known.trusted and app.settings.local)  # as its checks are
         return cls(request, TargetSettings.from_given(kept | given), trusted)
 
     def fetch(
@@ -120,6 +130,7 @@ def preview_draft(
     app: AppContext,
     target: NewTarget,
     clear: Cleared = (),
+    editing: Editing = "",
     find: Annotated[str, Meta(description="Text that the page shows, to suggest selectors for.")] = "",
     template_source: Annotated[str, Meta(description="A TOML template that is not stored.")] = "",
 ) -> Preview:
@@ -127,7 +138,7 @@ def preview_draft(
 
     The given settings go over those stored for its URL.
     """
-    unsaved = Unsaved.read(app, target, clear)
+    unsaved = Unsaved.read(app, target, clear, editing)
     rules = replace(unsaved.rules, product=False) if template_source else unsaved.rules
     template: Template | None = parse_template(template_source, "draft") if template_source else None
     if rules.template and not template:
@@ -156,13 +167,14 @@ def draft_template(
     app: AppContext,
     target: NewTarget,
     clear: Cleared = (),
+    editing: Editing = "",
     spare: Annotated[bool, Meta(description="Also read the fields that would be commented out.")] = False,
 ) -> DraftedTemplate:
     """Fetch a listing, and draft a template for it. Nothing is stored.
 
     The given settings go over those stored for its URL.
     """
-    unsaved = Unsaved.read(app, target, [*clear, "template", "product", "select", "when"])
+    unsaved = Unsaved.read(app, target, [*clear, "template", "product", "select", "when"], editing)
     refuse_other_templates(unsaved.request.given)
     with site_failures_as_input_errors():
         return drafted(unsaved.fetch(app, unsaved.rules), unsaved.rules, with_spare=spare)

@@ -12,7 +12,7 @@ from pilotfish.extract.page import read_safely
 from pilotfish.extract.templates.places import Place, places_in
 from pilotfish.fetch.chain import CannotShow
 from pilotfish.operations.declaration import operation
-from pilotfish.operations.drafts import Cleared, NewTarget, Unsaved
+from pilotfish.operations.drafts import Cleared, Editing, NewTarget, Unsaved
 from pilotfish.operations.preview import RenderedPage, site_failures_as_input_errors
 from pilotfish.runtime.errors import InputError, Problem
 
@@ -27,6 +27,7 @@ class Pickable(TypedDict):
 class LoginInput(TypedDict):
     name: str
     type: str
+    label: Annotated[str | None, Meta(description="What the page calls it.")]
 
 
 class LoginInputs(TypedDict):
@@ -35,12 +36,12 @@ class LoginInputs(TypedDict):
 
 
 @operation("POST pick", fetches=True)
-def pick(app: AppContext, target: NewTarget, clear: Cleared = ()) -> Pickable:
+def pick(app: AppContext, target: NewTarget, clear: Cleared = (), editing: Editing = "") -> Pickable:
     """Fetch a page, and give its picture and a selector for each of its parts.
 
     The reply holds all that any click needs, so nothing is kept between requests.
     """
-    unsaved = Unsaved.read(app, target, clear)
+    unsaved = Unsaved.read(app, target, clear, editing)
     rules, why_not = unsaved.rules, None
     pictured = replace(rules, render="always", screenshot=True, select=None, template=None, product=False)
     with site_failures_as_input_errors():
@@ -52,8 +53,10 @@ def pick(app: AppContext, target: NewTarget, clear: Cleared = ()) -> Pickable:
             page, why_not = unsaved.fetch(app, replace(rules, render="never")), str(error)
         shown = page if isinstance(page, RenderedPage) else None
         places, is_whole = places_in(page, shown.served if shown and rules.render == "never" else None)
+    if shown and not shown.picture:
+        why_not = "the page was still changing after its steps"
     return {
-        "picture": base64.b64encode(shown.picture).decode() if shown else None,
+        "picture": base64.b64encode(shown.picture).decode() if shown and shown.picture else None,
         "why_no_picture": why_not,
         "places": places,
         "truncated": not is_whole,
@@ -61,16 +64,21 @@ def pick(app: AppContext, target: NewTarget, clear: Cleared = ()) -> Pickable:
 
 
 @operation("POST login/inputs", fetches=True)
-def login_inputs(app: AppContext, target: NewTarget, clear: Cleared = ()) -> LoginInputs:
+def login_inputs(
+    app: AppContext, target: NewTarget, clear: Cleared = (), editing: Editing = ""
+) -> LoginInputs:
     """Fetch a page without logging in, and name what its login form asks for.
 
     `url` is where its redirects end, so a page behind the login leads to the form.
     """
-    unsaved = Unsaved.read(app, target, clear)
+    unsaved = Unsaved.read(app, target, clear, editing)
     with site_failures_as_input_errors():
         page = unsaved.fetch(app, replace(unsaved.rules, login=None, render="never"))
         inputs = read_safely(inputs_to_log_in, page)
     if not inputs:
         advice = "give the page that has the form, or log in with steps if a script makes it"
         raise InputError(Problem(f"{page.url} has no form with a password: {advice}", "login"))
-    return {"url": page.url, "inputs": [{"name": name, "type": kind} for name, kind in inputs.items()]}
+    return {
+        "url": page.url,
+        "inputs": [{"name": name, "type": kind, "label": label or None} for name, kind, label in inputs],
+    }

@@ -12,11 +12,10 @@ from pilotfish.model.validate import NO_DEFAULTS, edited, validate_settings, val
 from pilotfish.operations.adding import add_targets, stored_targets
 from pilotfish.operations.declaration import operation
 from pilotfish.operations.drafts import Cleared
+from pilotfish.operations.moving import is_same_site, refuse_stored_secrets, without_fingerprint
 from pilotfish.operations.targets import find_target, manage
 from pilotfish.operations.types import PageUrl, RawSettings
-from pilotfish.runtime.errors import InputError, Problem
-
-_FOR_ONE_SITE = ("headers", "login", "body", "steps")
+from pilotfish.runtime.errors import InputError
 
 
 class Replaced(TypedDict):
@@ -34,17 +33,12 @@ def replace_target(
 ) -> Replaced:
     """Add a target with another's settings, and remove that one. Its stored pages stay where they are."""
     old = find_target(app, read_url(url).url)[1]
-    fingerprint = old.spec.url.fingerprint
-    new = validate_target(to.removesuffix(f"#{fingerprint}") if fingerprint else to)
+    new = validate_target(without_fingerprint(to, old))
     plain, masked = split_masked(set)
     typed = validate_settings(plain)  # which leaves out a blank, and so would keep what is stored
     given = edited(old.stated, typed | unmasked(masked, old.stated), clear)
-    is_same_site = new.url.origin == old.spec.url.origin
-    if not is_same_site and (
-        kept := [name for name in _FOR_ONE_SITE if given.get(name) and name not in typed]
-    ):
-        reason = "what is stored is not sent to another site: type it again, or clear it"
-        raise InputError(*(Problem(reason, name) for name in kept))
+    if not (stays := is_same_site(old, new.url)):
+        refuse_stored_secrets(given, typed)
     new = replace(with_defaults(new, given), paused=old.paused or None)
     if (
         (taken := stored_targets(app, [new]).get(new.url.key))
@@ -52,7 +46,7 @@ def replace_target(
         and taken.key != old.key
     ):
         raise InputError(f"{new.url.address} is a target already: edit that one")
-    added = add_targets(app, [new], trusted=old.trusted and is_same_site)  # which checks the secrets
+    added = add_targets(app, [new], trusted=old.trusted and stays)  # which checks the secrets
     if new.url.key != old.key:
         app.alerts.readdress([(old.url, old.settings.notify, given.get("notify") or ())])
         manage(app, "remove", old.url)

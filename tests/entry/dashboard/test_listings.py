@@ -1,8 +1,11 @@
 """A listing is set up with no TOML, and its items are followed."""
 
+import re
+
 from playwright.sync_api import expect
 
-from tests.entry.dashboard.using import both_widths, click, faults, field, region, row, visit
+from tests.entry.dashboard.using import answer, both_widths, click, faults, field, region, row, visit
+from tests.entry.http.hosting import SETTINGS, HttpHost, app_on
 from tests.monitor.shop import Shop
 from tests.support.web import Reply
 
@@ -50,8 +53,10 @@ def test_a_listing_is_drafted_trimmed_and_watched(page, rig, running, web):
     visit(page, running, "events", query="type=item_changed")
     region(page, "Events").locator("strong a").click()
     expect(region(page, "Versions")).to_contain_text("+ cost: 50")
+    assert faults(page) == []
 
 
+@both_widths
 def test_a_page_with_no_items_is_refused_and_a_feed_reopens_as_one(page, rig, running, web):
     web.route("a", "/", "<h1>About us</h1><p>We sell pots.")
     web.route("a", "/feed", Reply(FEED, content_type="application/rss+xml"))
@@ -59,6 +64,7 @@ def test_a_page_with_no_items_is_refused_and_a_feed_reopens_as_one(page, rig, ru
     field(page, "URLs").fill(web.url("a"))
     click(page, "Start watching")
     expect(page.locator("div.problems")).to_contain_text("No items were found, so nothing was saved")
+    assert faults(page) == []
     field(page, "URLs").fill(web.url("a", "/feed"))
     click(page, "Start watching")
     expect(page.get_by_text("Added 1 target.")).to_be_visible()
@@ -68,3 +74,51 @@ def test_a_page_with_no_items_is_refused_and_a_feed_reopens_as_one(page, rig, ru
     ]
     visit(page, running, "edit", web.url("a", "/feed"))
     expect(page.get_by_role("radio", name="Watch a listing or feed")).to_be_checked()
+    assert faults(page) == []
+
+
+def test_a_save_that_does_not_happen_stores_no_template(page, storage, web):
+    web.route("a", "*", "<ul>" + "".join(f'<li><a href="/{n}">Page {n}</a>' for n in range(9)))
+    with HttpHost(app_on(storage, **SETTINGS)) as host:
+        url, problems = web.url("a"), page.locator("div.problems")
+        taken = "-".join(re.findall(r"\w+", url)[1:])
+        host.app.templates.save(taken, b"one that this release cannot read")
+        host.add({"url": url, "every": "5m"})
+
+        def save_in_vain(name, *, yes=None):
+            asked = [] if yes is None else answer(page, yes=yes)
+            click(page, name)
+            expect(page.get_by_role("button", name=name, exact=True)).to_be_enabled()
+            assert len(asked) == (yes is not None)
+            assert host.get("templates")["templates"] == []
+
+        visit(page, host, "add", query="kind=listing")
+        field(page, "URLs").fill(url)
+        save_in_vain("Start watching")  # which shows the items
+        save_in_vain("Start watching", yes=False)
+        field(page, "Alert only when").fill("weight fell")
+        save_in_vain("Start watching", yes=True)
+        expect(problems).to_contain_text("weight")
+        field(page, "Alert only when").fill("")
+        page.route("**/targets/list", lambda route: route.abort(), times=1)
+        save_in_vain("Start watching", yes=True)
+        expect(problems).to_contain_text("does not answer")
+
+        visit(page, host, "edit", url)
+        field(page, "URL").fill(url + "more")
+        page.get_by_role("radio", name="Watch a listing or feed").check()
+        save_in_vain("Save")
+        save_in_vain("Save", yes=False)
+
+        # The save is stored, and only its answer is lost.
+        field(page, "URL").fill(url)
+        save_in_vain("Save")
+        page.route("**/targets/edit", lambda route: (route.fetch(), route.abort()), times=1)
+        click(page, "Save")
+        expect(problems).to_contain_text("does not answer")
+        assert [each["name"] for each in host.get("templates")["templates"]] == [f"{taken}-2"]
+        click(page, "Save")
+        expect(page.get_by_text("Saved.")).to_be_visible()
+        [template] = host.get("templates")["templates"]
+        assert template["name"] == host.get("target", url=url)["template"]
+        assert host.app.templates.source(taken) == "one that this release cannot read"

@@ -2,10 +2,11 @@
 
 from playwright.sync_api import expect
 
-from tests.entry.dashboard.using import both_widths, click, faults, field, visit
+from tests.entry.dashboard.using import both_widths, click, faults, field, region, visit
 from tests.support.web import Reply
 
-FORM = "<title>Sign in</title><form method=post><input name=who><input name=key type=password></form>"
+FORM = """<title>Sign in</title><form method=post><label for=a>Member number:</label><input id=a name=who>
+<input name=key type=password></form>"""
 
 
 @both_widths
@@ -29,7 +30,8 @@ def test_a_sign_in_form_is_a_problem_until_the_watch_has_its_login(page, rig, ru
     click(page, "Mend its settings", "link")
     click(page, "Add a login")
     expect(field(page, "Sign-in page")).to_have_value(web.url("club", "/in"))
-    who, key = (field(page.get_by_role("group", name=f"Field {number}"), "Value") for number in (1, 2))
+    who, key = field(page, "Member number"), field(page, "Password")
+    expect(field(page, "Its name in the form").first).to_have_value("who")
     expect(key).to_have_attribute("type", "password")
     who.fill("ann")
     key.fill("first")
@@ -39,7 +41,33 @@ def test_a_sign_in_form_is_a_problem_until_the_watch_has_its_login(page, rig, ru
 
     site["key"] = "second"
     click(page, "Edit", "link")
+    who, key = (field(page.get_by_role("group", name=f"Field {number}"), "Value") for number in (1, 2))
     expect(who).to_have_value("***")
     key.fill("second")
     click(page, "Preview")
     expect(page.get_by_role("group", name="Compared text")).to_have_text("Balance 12")
+
+    web.route("club", "/savings", lambda hit: "<p>Saved 30" if "cookie" in hit.headers else FORM)
+    field(page, "URL").fill(web.url("club", "/savings"))
+    click(page, "Preview")
+    expect(page.get_by_role("group", name="Compared text")).to_have_text("Saved 30")
+    field(page, "URL").fill(web.url("other"))
+    for action, card in (("Preview", "Preview"), ("Show the page", "Pick on the page")):
+        click(page, action)
+        expect(region(page, card)).to_contain_text(
+            "Login: what is stored is not sent to another site: type it"
+        )
+    assert faults(page) == [] and web.hits("other") == []
+
+
+def test_the_form_is_looked_for_with_the_stored_headers_but_only_on_their_site(page, running, web):
+    web.route("*", "/in", FORM)
+    running.add({"url": web.url("club"), "every": "1d", "headers": {"X-Key": "s3cret"}})
+    visit(page, running, "edit", web.url("club"))
+    click(page, "Add a login")
+    for site, sent in (("club", "s3cret"), ("other", None)):
+        field(page, "Sign-in page").fill(web.url(site, "/in"))
+        with page.expect_response(lambda response: '/in"' in (response.request.post_data or "")):
+            click(page, "Find the form's fields")
+        expect(page.get_by_role("button", name="Find the form's fields")).to_be_enabled()
+        assert [hit.headers.get("x-key") for hit in web.hits(site, "/in")] == [sent]

@@ -67,7 +67,7 @@ def watch_a_page(call, rig, web):
     assert call("pick", {"target": {"url": url}})["places"][-1]["selector"] == "body h1"
     web.route("shop", "/in", "<form><input name=pw type=password></form>")
     assert call("login_inputs", {"target": {"url": url + "in"}})["inputs"] == [
-        {"name": "pw", "type": "password"}
+        {"name": "pw", "type": "password", "label": None}
     ]
     assert call("preview_list", {"text": url})["added"] == [url]
     assert call("test_alerts", {"notify": [hook]})["results"][0]["error"] is None
@@ -85,6 +85,7 @@ def watch_a_page(call, rig, web):
     assert b"Price 20" in call("page_body", url=url, version=1)
     assert "Price 18" in str(call("page_source", url=url))
     assert call("page_content", url=url, version=1)["markdown"] == "# Price 20"
+    assert call("page_text", url=url, version=1)["text"] == "Price 20"
     tools = call("mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/list"})["result"]["tools"]
     assert "page" in [tool["name"] for tool in tools]
     assert call("page_screenshot", url=url).startswith(b"\xff\xd8")

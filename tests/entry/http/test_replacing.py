@@ -30,6 +30,20 @@ def test_a_paused_target_stays_paused_and_a_mask_does_not_follow_it_to_another_s
     assert (target["url"], target["paused"], target["headers"]) == ("https://b.test/", True, {})
 
 
+@pytest.mark.parametrize(
+    ("url", "settings", "to"),
+    [
+        ("http://a.test/", {"headers": {"X-Key": "s3cret"}}, "https://a.test/"),
+        (A, {"steps": [{"click": "#accept"}]}, "https://b.test/"),
+    ],
+)
+def test_https_on_the_same_host_keeps_a_secret_and_any_site_keeps_clicks(host, url, settings, to):
+    [old] = host.add({"url": url, "every": "1h", **settings})["added"]
+    assert host.call("POST", "targets/replace", json={"url": old, "to": to}).ok
+    [target] = host.get("targets")["targets"]
+    assert target["url"].startswith(to) and all(target[name] for name in settings)
+
+
 @pytest.mark.parametrize("blank", [{"headers": None}, {"headers": ""}, {"body": ""}])
 def test_a_blank_takes_nothing_stored_to_another_site(host, blank):
     host.add({"url": A, "every": "1h", **{name: {"X-Key": "s3cret"} for name in blank}})

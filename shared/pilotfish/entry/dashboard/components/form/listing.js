@@ -1,6 +1,6 @@
 // A listing's template, drafted from its page and shown as a table whose columns can be renamed and unticked.
 
-import { get, post } from "../../core/api.js";
+import { post } from "../../core/api.js";
 import { h, patch } from "../../core/dom.js";
 import { settled } from "../../core/feed.js";
 import { counted, shown } from "../../core/format.js";
@@ -12,7 +12,6 @@ const ROWS_SHOWN = 8;
 export function listingDraft(draft) {
   const element = h("div.stack.tight.listing");
   let answer, draftedFor, columns;
-  let stored; // the name of the template that an earlier try stored
 
   const isFeed = () => answer?.error?.details?.[0].code === "needless";
 
@@ -22,10 +21,10 @@ export function listingDraft(draft) {
     draw();
     const {
       target: { template: _, when: __, ...target },
-      clear,
+      ...rest
     } = draft();
     const asked = target.url
-      ? post("templates/draft", { target, clear, spare: true })
+      ? post("templates/draft", { target, ...rest, spare: true })
       : Promise.reject(new Error("Give a URL first."));
     const outcome = await settled(asked);
     if (answer !== pending) return;
@@ -92,24 +91,6 @@ export function listingDraft(draft) {
     return Boolean(wasShown) || isFeed();
   }
 
-  /** Stores the template under a name that no other has. Gives that name, or nothing for a feed. */
-  async function store() {
-    const text = await source();
-    if (!text) return undefined;
-    const taken = (await get("templates")).templates.map(({ name }) => name).filter((name) => name !== stored);
-    const stem =
-      draftedFor
-        .replace(/^\w+:\/\/|[?#].*/g, "")
-        .replace(/^[^/]*@/, "")
-        .match(/[a-z\d]+/gi)
-        ?.join("-")
-        .slice(0, 58) ?? "listing";
-    stored = stem;
-    for (let number = 2; taken.includes(stored); number += 1) stored = `${stem}-${number}`;
-    await post("templates", { name: stored, source: text });
-    return stored;
-  }
-
   draw();
-  return { element, source, isReady, store };
+  return { element, source, isReady };
 }

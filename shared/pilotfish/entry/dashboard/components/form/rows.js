@@ -14,6 +14,11 @@ const STEPS = {
   wait: ["Wait for", "such as .results"],
 };
 const SECRET = /pass|pwd|pin\b|secret|token|kennwort/i;
+const USUAL_FIELDS = [
+  [/pass|pwd|kennwort/i, "Password"],
+  [/mail/i, "Email address"],
+  [/user|login|account/i, "User name"],
+];
 
 const input = (label, value = "", more = {}) =>
   h("input", { "aria-label": label, placeholder: label, autocomplete: "off", value, ...more });
@@ -79,12 +84,22 @@ function stepRow(step) {
   };
 }
 
-function fieldRow({ name: given = "", value: stored, type }) {
-  const fit = () => (value.type = type === "password" || SECRET.test(name.value) ? "password" : "text");
-  const name = input("Its name in the form", given, { oninput: fit });
-  const value = input("Value", stored, { autocomplete: "new-password" });
+/** `label` and `type` are the page's own. A stored login has only the names, so these are then guessed. */
+function fieldRow({ name: given = "", value: stored, type, label }) {
+  const name = h("input", { value: given, autocomplete: "off", oninput: fit });
+  const value = h("input", { value: stored, autocomplete: "new-password" });
+  const fields = [labelled("", value), labelled("Its name in the form", name)];
+
+  function fit() {
+    const isFound = name.value === given;
+    const isSecret = type === "password" || SECRET.test(name.value);
+    const usual = USUAL_FIELDS.find(([pattern]) => pattern.test(`${name.value} ${(isFound && type) || ""}`));
+    value.type = isSecret ? "password" : "text";
+    fields[0].firstChild.textContent = (isFound && label) || (usual?.[1] ?? "Value");
+  }
+
   fit();
-  return { fields: [name, value], read: () => [name.value.trim(), value.value] };
+  return { fields, read: () => [name.value.trim(), value.value] };
 }
 
 /** An editor has its `element`, `read()`, which gives nothing while it is blank, and `write(value)`. */

@@ -6,26 +6,29 @@ import { post } from "../../core/api.js";
 import { settled } from "../../core/feed.js";
 import { counted } from "../../core/format.js";
 import { settingChanges } from "../../core/wording.js";
+import { withTemplate } from "./drafted.js";
 
 const CHANGES_NAMED = 8;
 
-/** Asks first if it would change targets that exist. */
-export async function saveNew(list, isWatch) {
-  const { changed: known } = await post("targets/list/preview", list);
+/** Asks first if it would change targets that exist. `template` is a drafted one that the settings name, if any. */
+export async function saveNew(list, isWatch, template) {
+  const { changed: known, added: fresh, unchanged: same } = await post("targets/list/preview", list);
   const count = counted(known.length, "target");
   if (known.length && !confirm(`This changes ${count} that you have already:\n\n${changeLines(known)}\n\nGo on?`))
     return undefined;
-  const { added, changed, unchanged, warnings, domains } = await addList(list);
+  const onlyUrl = known.length + fresh.length + same === 1 && (fresh[0] ?? known[0]?.url);
+  const { added, changed, unchanged, warnings, domains } = await withTemplate(template, onlyUrl, () => addList(list));
   const next = isWatch ? href("watches") : domains.length > 1 ? href("fleet") : href("domain", domains[0]);
   const others = changed.length + unchanged ? ` and changed ${changed.length}; ${unchanged} unchanged` : "";
   return { done: `Added ${counted(added.length, "target")}${others}.`, warnings, next };
 }
 
-export async function saveEdit(target, { url, set, clear }) {
-  if (url !== target.url) return replace(target, { to: url, set, clear });
+export async function saveEdit(target, { url, set, clear }, template) {
+  if (url !== target.url) return replace(target, { to: url, set, clear }, template);
   const isChanged = clear.length + Object.keys(set).length > 0;
-  const { data, error } = await settled(isChanged ? editTargets([url], { set, clear }) : Promise.resolve({}));
-  if (error?.details?.[0].code === "identity") return replace(target, { to: url, set, clear });
+  const edit = () => editTargets([url], { set, clear });
+  const { data, error } = await settled(isChanged ? withTemplate(template, url, edit) : Promise.resolve({}));
+  if (error?.details?.[0].code === "identity") return replace(target, { to: url, set, clear }, template);
   if (error) throw error;
   return {
     done: isChanged ? "Saved." : "Nothing was changed.",
@@ -34,10 +37,13 @@ export async function saveEdit(target, { url, set, clear }) {
   };
 }
 
-async function replace(target, changes) {
+async function replace(target, changes, template) {
   const question = `That is another page, so its history starts anew. The versions of ${target.url} are kept. Go on?`;
   if (!confirm(question)) return undefined;
-  const { url, warnings } = await post("targets/replace", { url: target.url, ...changes });
+  // With other steps it has another address, which only the answer tells.
+  const { url, warnings } = await withTemplate(template, undefined, () =>
+    post("targets/replace", { url: target.url, ...changes }),
+  );
   return { done: "Saved.", warnings, next: href("page", url) };
 }
 

@@ -9,6 +9,7 @@ import { toast } from "../../core/toast.js";
 import { problemInWords } from "../../core/wording.js";
 import { button } from "../parts.js";
 import { changesIn, controlsFor, ON_THE_CLOCK, ownZone } from "./controls.js";
+import { withName } from "./drafted.js";
 import { listingDraft } from "./listing.js";
 import { saveEdit, saveNew } from "./saving.js";
 import { trials } from "./trials.js";
@@ -46,6 +47,8 @@ const CONDITIONS = {
   listing: ["price fell", "back in stock"],
 };
 const USUAL_INTERVAL = "1h";
+
+const originOf = (url) => URL.parse(url.includes("://") ? url : `https://${url}`)?.origin;
 
 // Forms that were typed in and left, by what they are for. They stay in memory, since they may hold passwords.
 export const unsaved = new Map();
@@ -91,23 +94,21 @@ export function targetForm(schema, target, storedKind, purpose) {
     return { url: firstUrl(), set, clear: clear.filter((name) => !(name in set)) };
   }
 
-  /** The body of a request that fetches the page. Another URL has no stored settings, so it is given them all. */
+  /** The body of a request that fetches the page. The API adds the stored settings, even for an edited URL. */
   function toFetch() {
     const { url, set, clear } = changes();
-    const isMoved = target && url !== target.url;
-    const kept = isMoved ? [...controls.values()].filter((each) => each.text && !each.text.includes("***")) : [];
-    const {
-      notify: _,
-      on_finish: __,
-      ...settings
-    } = { ...Object.fromEntries(kept.map((each) => [each.name, each.value])), ...set };
-    return { target: { url, ...settings }, clear };
+    const { notify: _, on_finish: __, ...settings } = set;
+    return { target: { url, ...settings }, clear, editing: target?.url };
   }
 
-  async function findInputs(url) {
-    if (!url && !firstUrl()) throw new Error("Give the sign-in page, or the URL to watch.");
-    const { direct, trust } = toFetch().target;
-    return post("login/inputs", { target: { url: url || firstUrl(), direct, trust } });
+  /** The sign-in page is asked for as a login would ask: plainly, and with the headers only on the watch's site. */
+  async function findInputs(page) {
+    if (!page && !firstUrl()) throw new Error("Give the sign-in page, or the URL to watch.");
+    const { target: given, clear, editing } = toFetch();
+    const isOwnSite = !page || originOf(page) === originOf(given.url);
+    const left = ["login", "steps", "method", "body", ...(isOwnSite ? [] : ["headers"])];
+    const sent = { direct: given.direct, trust: given.trust, headers: isOwnSite ? given.headers : undefined };
+    return post("login/inputs", { target: { url: page || given.url, ...sent }, clear: [...clear, ...left], editing });
   }
 
   function choose(chosen) {
@@ -163,7 +164,6 @@ export function targetForm(schema, target, storedKind, purpose) {
         : kind === "crawl"
           ? "Start crawling"
           : "Start watching";
-    submit.ariaDisabled = String(isSending);
     listing.element.hidden = kind !== "listing" || Boolean(template.text);
     for (const zone of zones) zone.textContent = `In ${timezone.text || (isZoneOurs ? ownZone() : "UTC")} time.`;
   }
@@ -180,22 +180,23 @@ export function targetForm(schema, target, storedKind, purpose) {
   async function save() {
     const edit = changes();
     const isStoredFeed = storedKind === "listing" && !template.initial && edit.url === target.url;
+    let drafted;
     if (!listing.element.hidden && edit.url && !isStoredFeed) {
       if (!(await listing.isReady())) {
         listing.element.scrollIntoView({ block: "nearest" });
         return toast("These are its items. If they look right, press the button again.");
       }
-      const name = await listing.store();
-      if (name)
-        Object.assign(edit, {
-          set: { ...edit.set, template: name },
-          clear: edit.clear.filter((each) => each !== "template"),
-        });
+      const source = await listing.source();
+      drafted = source && (await withName(source, edit.url));
     }
-    if (target) return saveEdit(target, edit);
+    if (drafted) {
+      edit.set.template = drafted.name;
+      edit.clear = edit.clear.filter((each) => each !== "template");
+    }
+    if (target) return saveEdit(target, edit, drafted);
     const [chosen] = file.files;
     const list = chosen ? { name: chosen.name, base64: await base64Of(chosen) } : { name: "URLs", text: urls.value };
-    return saveNew({ ...list, settings: edit.set }, hasSchedule());
+    return saveNew({ ...list, settings: edit.set }, hasSchedule(), drafted);
   }
 
   function mistakes() {
@@ -214,7 +215,7 @@ export function targetForm(schema, target, storedKind, purpose) {
   async function onsubmit(event) {
     event.preventDefault();
     complain(mistakes());
-    if (mistakes().length || isSending) return;
+    if (mistakes().length) return;
     isSending = true;
     describe();
     const { data, error } = await settled(save());
