@@ -31,6 +31,7 @@ def test_adding_or_importing_a_watched_url_shows_what_would_change(page, host):
     field(page, "URLs").fill(A)
     for condition in ("back in stock", "becomes cheapest"):
         click(page, condition)
+    assert faults(page) == []
     asked = answer(page, yes=False)
     click(page, "Start watching")
     expect(page.get_by_role("button", name="Start watching")).to_be_visible()
@@ -94,6 +95,7 @@ def test_the_form_outlasts_a_look_elsewhere_and_a_slow_save_leaves_the_user_ther
     with page.expect_request("**/targets/list"):
         click(page, "Start watching")
     expect(page.get_by_role("button", name="Saving…")).to_be_visible()
+    assert faults(page) == []
     click(page, "Events", "link")
     expect(page).to_have_title("Events · Pilotfish")
     held[0].continue_()
@@ -131,10 +133,12 @@ def test_edit_mends_a_url_and_keeps_its_secrets_and_tests_every_address(page, ho
     assert web.hits("shop")[-1].headers["x-key"] == "s3cret"
 
 
+@both_widths
 def test_other_steps_replace_their_target(page, host):
     host.add({"url": A, "every": "1h", "name": "Shop", "steps": [{"click": "#acept"}]})
     visit(page, host, "edit", host.get("targets")["targets"][0]["url"])
     field(page, "Element or key").fill("#accept")
+    assert faults(page) == []
     answer(page, yes=True)
     click(page, "Save")
     expect(page.get_by_text("Saved.")).to_be_visible()
@@ -178,6 +182,22 @@ def test_a_bulk_change_warns_takes_the_zone_and_spares_what_has_left_the_list(pa
     assert [each["url"] for each in running.get("targets")["targets"]] == [beech]
 
 
+@both_widths
+def test_remove_stays_in_sight_at_the_end_of_a_long_list(page, running, web):
+    web.route("a", "*", "A page")
+    running.add([{"url": web.url("a", f"/{n:02}"), "every": "1d", "delay": 0} for n in range(20)])
+    visit(page, running, "watches", query="sort=name")
+    expect(page.get_by_text("20 found")).to_be_visible()
+    field(page, f"Select {web.url('a', '/19')}").check()
+    expect(page.get_by_role("heading", name="Watches")).not_to_be_in_viewport()
+    expect(page.get_by_role("button", name="Remove")).to_be_in_viewport(ratio=1)
+    assert faults(page) == []
+    answer(page, yes=True)
+    click(page, "Remove")
+    expect(page.get_by_text("Removed 1 target.")).to_be_visible()
+
+
+@both_widths
 def test_mark_all_as_seen_keeps_to_the_tab(page, rig, running, web):
     urls = [web.url("a", "/1"), web.url("a", "/2")]
     for edition in ("First", "Second"):
@@ -190,9 +210,11 @@ def test_mark_all_as_seen_keeps_to_the_tab(page, rig, running, web):
     visit(page, running, "watches", query="state=paused")
     click(page, "Mark all as seen")
     expect(page.get_by_role("button", name="new changes 1")).to_be_visible()
+    assert faults(page) == []
     assert [each["url"] for each in running.get("watches", state="unseen")["watches"]] == urls[1:]
 
 
+@both_widths
 def test_a_reader_is_offered_nothing_that_would_be_refused(page, rig, web):
     for name in ("price", "cost"):
         web.route("a", "/", f"<h1>Kettle</h1><p class={name}>£20</p>")
@@ -208,6 +230,7 @@ def test_a_reader_is_offered_nothing_that_would_be_refused(page, rig, web):
         field(page, "Token").fill(token)
         click(page, "Sign in")
         expect(page.get_by_role("heading", name="Not for this token")).to_be_visible()
+        assert faults(page) == []
         controls = page.get_by_role("main").locator("button:not(.tabs *, th *), .button, [type=checkbox]")
         screens = {
             ("watches", ""): [],
@@ -218,6 +241,7 @@ def test_a_reader_is_offered_nothing_that_would_be_refused(page, rig, web):
             visit(page, host, *screen)
             expect(page.get_by_text("pots" if "pots" in screen else "matches nothing").first).to_be_visible()
             expect(controls).to_have_text(offered)
+            assert faults(page) == []
         assert [name for name, _, status in host.seen if status == 403] == []
 
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.entry.dashboard.using import click, field, visit
+from tests.entry.dashboard.using import both_widths, click, faults, field, visit
 from tests.entry.http.hosting import HttpHost, app_on
 
 
@@ -42,12 +42,14 @@ def test_a_field_keeps_the_focus(page, host, view, label):
     type_across_a_refresh(page, field(page, label))
 
 
+@both_widths
 def test_so_does_the_editor_of_several_watches(page, host):
     host.add({"url": "https://a.test/", "every": "1h"})
     visit(page, host, "watches")
     field(page, "Select all in this part").check()
     click(page, "Change…")
     type_across_a_refresh(page, field(page, "Tags"))
+    assert faults(page) == []
 
 
 def test_so_does_the_search_among_a_pages_lines(page, host, web):

@@ -7,10 +7,12 @@ from playwright.sync_api import expect
 
 from pilotfish.fetch.proxies.catalog import Rest
 from pilotfish.lists.proxies import parse_proxy
+from pilotfish.operations.status import DOMAINS_SHOWN
 from pilotfish.storage.records.registry import ASSIGNMENT_KEY, heartbeat
 from pilotfish.storage.tables import Write
-from tests.entry.dashboard.using import both_widths, click, field, press, region, visit
+from tests.entry.dashboard.using import both_widths, click, faults, field, press, region, visit
 from tests.entry.http.hosting import register_domains
+from tests.support.web import Reply
 
 LONG_HOST = ".".join(["w" * 60] * 3) + ".test"
 
@@ -80,6 +82,17 @@ def test_proxy_health_is_shown_without_passwords(page, host):
     expect(panel).to_contain_text("1 of 2 in use")
     expect(panel.get_by_role("row").filter(has_text="two.test")).to_contain_text("connection refused")
     assert "s3cret" not in page.content()
+
+
+@both_widths
+def test_an_instances_box_shows_a_failing_domain_among_more_finished_ones_than_fit(page, rig, running, web):
+    web.route("*", "/", "A page")
+    web.route("worn", "/", Reply(status=404))
+    rig.crawl(web.url("worn"), *(web.url(f"fine{number}") for number in range(DOMAINS_SHOWN)))
+    visit(page, running, "fleet")
+    expect(region(page, "Instances").get_by_role("link", name="worn.localhost")).to_be_visible()
+    expect(region(page, "Instances").get_by_role("button", name="1 more")).to_be_visible()
+    assert faults(page) == []
 
 
 def test_thousands_of_domains_make_a_small_page(page, host):
