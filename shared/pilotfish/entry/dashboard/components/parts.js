@@ -9,7 +9,7 @@ const TONES = {
   good: "alive ok cheapest done visited healthy delivered listed added instance_returned fleet_resumed target_recovered became_cheapest",
   busy: "crawling new domains_moved",
   watch: "watching redirected changed page_changed page_added feed_entry item_added item_changed",
-  warn: "waiting in_doubt sold_out deaf resting held gone page_gone item_gone page_unstable no_longer_cheapest",
+  warn: "waiting unfinished in_doubt sold_out deaf resting held gone page_gone item_gone page_unstable no_longer_cheapest",
   overdue: "late",
   bad: "dead problem unreadable failing failed stopped given_up instance_died proxies_down target_failing",
 };
