@@ -21,7 +21,8 @@ from pilotfish.monitor.prices import DAY
 from pilotfish.operations.adding import add_targets
 from pilotfish.operations.prices import PriceQuery, PriceReader, list_prices
 from pilotfish.storage.records.lease import Lease
-from pilotfish.storage.records.pages import CrawlVisit, PageRow, Version
+from pilotfish.storage.records.pages import CrawlVisit, PageRow
+from pilotfish.storage.records.versions import Version
 from pilotfish.urls.url import parse_url
 
 SHOPS, DAYS, PAGES_PER_CHECKPOINT = 4, 7, 50

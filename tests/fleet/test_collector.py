@@ -8,7 +8,8 @@ from pilotfish.fleet.garbage import PROGRESS_BLOB, Collector
 from pilotfish.storage.errors import Unavailable
 from pilotfish.storage.names import blob_name, warc_name, written_at
 from pilotfish.storage.records.lease import Lease
-from pilotfish.storage.records.pages import PageRow, Version
+from pilotfish.storage.records.pages import PageRow
+from pilotfish.storage.records.versions import Version
 from pilotfish.storage.tables import Write
 from tests.fleet.conftest import LEASE
 from tests.storage.conftest import app_on

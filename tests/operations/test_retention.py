@@ -9,7 +9,8 @@ import pytest
 from pilotfish import Client
 from pilotfish.operations import page_removal
 from pilotfish.runtime.errors import InputError, NotFoundError
-from pilotfish.storage.records.pages import PageRow, Told, Version
+from pilotfish.storage.records.pages import PageRow, Told
+from pilotfish.storage.records.versions import Version
 from tests.support.rig import fetched, links, tree
 from tests.support.stores import on_both_stores
 from tests.support.waiting import wait_until

@@ -29,7 +29,7 @@ from pilotfish.storage.records.pages import SOFT_404
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
-    from pilotfish.storage.records.pages import Fields
+    from pilotfish.storage.records.fields import Fields
 
     _Parts = list[LexborNode | str]
 

@@ -18,7 +18,7 @@ from pilotfish.model.conditions import (
     parse_condition,
 )
 from pilotfish.monitor.prices import as_fields
-from pilotfish.storage.records.pages import FieldMemory, Fields, Past
+from pilotfish.storage.records.fields import FieldMemory, Fields, Past
 from pilotfish.storage.records.prices import PricePoint
 
 _MAX_LOWS = 100

@@ -9,8 +9,9 @@ from pilotfish.monitor.versions import Versions
 from pilotfish.runtime.changed_words import GAP
 from pilotfish.storage.records.alert_channels import alert_id
 from pilotfish.storage.records.alerts import Alert
+from pilotfish.storage.records.fields import small_fields
 from pilotfish.storage.records.items import short_hash
-from pilotfish.storage.records.pages import Flips, PageRow, small_fields
+from pilotfish.storage.records.pages import Flips, PageRow
 from pilotfish.storage.records.visit import Visit
 
 PAUSE_SECONDS = 2.0

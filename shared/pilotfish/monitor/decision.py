@@ -18,7 +18,9 @@ from pilotfish.monitor.entries import entry_alerts
 from pilotfish.monitor.rules import ITEM_LINE, ComparisonRules, Read
 from pilotfish.storage.records.alert_channels import alert_id
 from pilotfish.storage.records.alerts import Alert
-from pilotfish.storage.records.pages import Fields, PageRow, Past, Silence, Told, off_offer, small_fields
+from pilotfish.storage.records.fields import Fields, Past, off_offer, small_fields
+from pilotfish.storage.records.pages import PageRow, Told
+from pilotfish.storage.records.versions import Silence
 
 
 @dataclass(frozen=True)

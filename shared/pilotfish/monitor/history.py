@@ -15,8 +15,10 @@ from pilotfish.storage.account import Blob, header_safe
 from pilotfish.storage.errors import Missing
 from pilotfish.storage.names import blob_name, warc_name
 from pilotfish.storage.records import warc
-from pilotfish.storage.records.pages import Fields, PageRow, Version
+from pilotfish.storage.records.fields import Fields
+from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.store import DomainStore
+from pilotfish.storage.records.versions import Version
 from pilotfish.urls.url import Url
 
 OWN_WARC_BYTES = 1_000_000

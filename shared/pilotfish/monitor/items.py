@@ -11,8 +11,8 @@ from pilotfish.monitor.diff import readable_diff
 from pilotfish.monitor.prices import item_prices
 from pilotfish.storage.records.alert_channels import alert_id
 from pilotfish.storage.records.alerts import Alert
+from pilotfish.storage.records.fields import Fields, small_fields
 from pilotfish.storage.records.items import ChangeKind, Index, ItemRow, short_hash
-from pilotfish.storage.records.pages import Fields, small_fields
 
 if TYPE_CHECKING:
     from pilotfish.extract.templates.items import ItemRules

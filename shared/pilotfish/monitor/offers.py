@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import get_args
 
 from pilotfish.extract.products.identifiers import read_gtin, unless_placeholder
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.offers import MatchedBy, Offer
-from pilotfish.storage.records.pages import Fields
 from pilotfish.storage.records.prices import PricePoint
 
 MAX_OFFERS = 200  # in a group

@@ -9,8 +9,9 @@ from pilotfish.extract.outputs import Extraction
 from pilotfish.storage.account import Account
 from pilotfish.storage.errors import Missing
 from pilotfish.storage.names import blob_name
-from pilotfish.storage.records.pages import Fields, Version, columns_for, small_fields
+from pilotfish.storage.records.fields import Fields, columns_for, small_fields
 from pilotfish.storage.records.store import DomainStore, record_output
+from pilotfish.storage.records.versions import Version
 from pilotfish.storage.tables import Write
 
 _RESERVED = ("partitionkey", "rowkey", "timestamp", "etag")

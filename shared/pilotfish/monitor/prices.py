@@ -8,8 +8,9 @@ from pilotfish.extract.products.stock import read_stock
 from pilotfish.extract.values import currency_code, read_price
 from pilotfish.model.settings import TargetSettings
 from pilotfish.monitor.schedule import longest_interval
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.items import ItemRow
-from pilotfish.storage.records.pages import Fields, PageRow
+from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.prices import KEEP_PRICES_SECONDS, PriceHistory, PricePoint
 
 DAY = 86_400

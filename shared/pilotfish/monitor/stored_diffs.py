@@ -8,8 +8,9 @@ from pilotfish.model.settings import TargetSettings
 from pilotfish.monitor.compare import compared_content, readable_diff
 from pilotfish.storage.errors import Missing
 from pilotfish.storage.names import blob_name
-from pilotfish.storage.records.pages import PageRow, Version
+from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.store import DomainStore
+from pilotfish.storage.records.versions import Version
 
 _MAX_INLINE_BYTES = 2_000  # so that 200 versions fit their row
 

@@ -23,9 +23,11 @@ from pilotfish.monitor.template_library import TemplateLibrary
 from pilotfish.monitor.walls import is_wall_or_error
 from pilotfish.storage.records.alert_channels import channel_of
 from pilotfish.storage.records.alerts import Alert
-from pilotfish.storage.records.pages import PageRow, Told, Version, VersionTold, small_fields
+from pilotfish.storage.records.fields import small_fields
+from pilotfish.storage.records.pages import PageRow, Told
 from pilotfish.storage.records.store import DomainStore
 from pilotfish.storage.records.targets import TargetSpec
+from pilotfish.storage.records.versions import Version, VersionTold
 from pilotfish.urls.url import Url
 
 Reader = tuple[TargetSpec, bool]  # a target, and whether it is paused

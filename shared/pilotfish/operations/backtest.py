@@ -23,8 +23,9 @@ from pilotfish.runtime.errors import InputError, NotFoundError
 from pilotfish.storage.errors import Missing
 from pilotfish.storage.records.alerts import Alert
 from pilotfish.storage.records.items import ItemVersion
-from pilotfish.storage.records.pages import PageRow, Version
+from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.store import DomainStore
+from pilotfish.storage.records.versions import Version
 from pilotfish.urls.url import Url, parse_address
 
 RULES = (*COMPARISON_SETTINGS, "when")

@@ -11,8 +11,8 @@ from pilotfish.operations.declaration import operation
 from pilotfish.operations.items import ListingUrl, listing_items
 from pilotfish.operations.search_box import matcher, searchable
 from pilotfish.operations.types import Limit, Next, Time, cursor, iso
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.items import ItemRow
-from pilotfish.storage.records.pages import Fields
 
 MAX_ROWS = 20_000
 

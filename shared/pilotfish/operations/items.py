@@ -23,8 +23,8 @@ from pilotfish.operations.types import (
     price_changes,
 )
 from pilotfish.runtime.errors import NotFoundError
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.items import ChangeKind, ItemRow, ItemVersion, ListingRows, short_hash
-from pilotfish.storage.records.pages import Fields
 from pilotfish.urls.url import domain_of
 
 ListingUrl = Annotated[

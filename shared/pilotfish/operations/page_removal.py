@@ -19,8 +19,9 @@ from pilotfish.storage.names import is_warc_name, warc_name, written_at
 from pilotfish.storage.records import warc
 from pilotfish.storage.records.items import ITEMS_START, ListingRows
 from pilotfish.storage.records.offers import offer_id
-from pilotfish.storage.records.pages import PURGED, PageRow, Version
+from pilotfish.storage.records.pages import PURGED, PageRow
 from pilotfish.storage.records.registry import domain_key
+from pilotfish.storage.records.versions import Version
 from pilotfish.storage.tables import Write
 
 _NAMES_AT_ONCE = 5000

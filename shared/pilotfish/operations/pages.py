@@ -23,9 +23,11 @@ from pilotfish.operations.domain_view import DomainView
 from pilotfish.operations.types import PageUrl, PriceChange, Time, iso, iso_or_none, price_changes
 from pilotfish.runtime.errors import InputError, NotFoundError
 from pilotfish.storage.errors import Missing
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.items import ListingRows
-from pilotfish.storage.records.pages import WHY_SILENT, Fields, PageRow, PageState, Status, Version
+from pilotfish.storage.records.pages import PageRow, PageState, Status
 from pilotfish.storage.records.store import DomainStore
+from pilotfish.storage.records.versions import WHY_SILENT, Version
 from pilotfish.urls.url import Url
 
 MOST_CHARACTERS = 200_000  # of one answer's text

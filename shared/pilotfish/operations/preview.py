@@ -29,7 +29,7 @@ from pilotfish.operations.proxies import fleet_permits
 from pilotfish.runtime.errors import InputError, PilotfishError
 from pilotfish.runtime.settings import Settings
 from pilotfish.storage.errors import StorageError
-from pilotfish.storage.records.pages import Fields
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.targets import TargetSpec
 from pilotfish.urls.url import Url
 

@@ -29,7 +29,7 @@ from pilotfish.operations.secrets import Asked, check_secrets
 from pilotfish.operations.templates import stored_template
 from pilotfish.runtime.errors import InputError, PilotfishError
 from pilotfish.runtime.settings import Settings
-from pilotfish.storage.records.pages import Fields
+from pilotfish.storage.records.fields import Fields
 from pilotfish.urls.url import domain_of
 
 

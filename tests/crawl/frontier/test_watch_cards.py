@@ -1,8 +1,9 @@
 import pytest
 
 from pilotfish.crawl.frontier.watch_summaries import MAX_SHOWN, note_page, shown_value
-from pilotfish.storage.records.pages import PageRow, Version
+from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.targets import Target
+from pilotfish.storage.records.versions import Version
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,9 @@ from pilotfish.operations.export.formats import export_pages
 from pilotfish.operations.export.selection import Selection
 from pilotfish.storage.names import blob_name, warc_name
 from pilotfish.storage.records import warc
-from pilotfish.storage.records.pages import PageRow, Version, small_fields
+from pilotfish.storage.records.fields import small_fields
+from pilotfish.storage.records.pages import PageRow
+from pilotfish.storage.records.versions import Version
 from pilotfish.urls.url import parse_url
 
 NOON = 1_772_366_400.0  # 2026-03-01T12:00Z

@@ -17,7 +17,8 @@ from pilotfish.operations.purge import purge
 from pilotfish.storage.records import journal
 from pilotfish.storage.records.lease import Lease
 from pilotfish.storage.records.packed import items_in
-from pilotfish.storage.records.pages import PageRow, Version
+from pilotfish.storage.records.pages import PageRow
+from pilotfish.storage.records.versions import Version
 from pilotfish.storage.tables import new_token
 from pilotfish.urls.url import parse_url
 from tests.operations.export.stored import store_of

@@ -13,7 +13,8 @@ from pilotfish.storage.azure.connection import Connection
 from pilotfish.storage.errors import Missing
 from pilotfish.storage.names import blob_name, place_for, warc_name
 from pilotfish.storage.records import warc
-from pilotfish.storage.records.pages import CrawlVisit, PageRow, Told, Version
+from pilotfish.storage.records.pages import CrawlVisit, PageRow, Told
+from pilotfish.storage.records.versions import Version
 from pilotfish.storage.tables import Write
 from tests.storage.conftest import app_on, first
 from tests.support.azurite import finish_deleting

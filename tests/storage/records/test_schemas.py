@@ -7,9 +7,9 @@ import pytest
 
 from pilotfish.storage.records import warc
 from pilotfish.storage.records.alerts import ALERT
-from pilotfish.storage.records.pages import VERSION
 from pilotfish.storage.records.schema import Schema
 from pilotfish.storage.records.targets import CRAWL, DOMAIN_STATS, PACE, TARGET
+from pilotfish.storage.records.versions import VERSION
 
 
 @dataclass

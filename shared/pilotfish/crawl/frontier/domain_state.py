@@ -19,9 +19,10 @@ from pilotfish.storage.records.journal import Journal
 from pilotfish.storage.records.lease import Checkpoint, KeyRanges
 from pilotfish.storage.records.outbox import Outbox
 from pilotfish.storage.records.packed import PackedDict, PackedList, snapshot
-from pilotfish.storage.records.pages import PageRow, Version
+from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.store import DomainStore
 from pilotfish.storage.records.targets import CRAWL, DOMAIN_STATS, PACE, TARGET, TARGETS_PREFIX, Crawl
+from pilotfish.storage.records.versions import Version
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.records.warc import SpooledRecord
 from pilotfish.storage.tables import Row, Write

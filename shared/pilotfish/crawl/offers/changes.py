@@ -8,9 +8,10 @@ from pilotfish.model.settings import TargetSettings
 from pilotfish.monitor.items import link_of
 from pilotfish.monitor.offers import offer_from
 from pilotfish.monitor.prices import is_long_unchecked, record_item, record_visit, shows_offer
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.items import Index, ItemRow, short_hash
 from pilotfish.storage.records.offers import Offer, OfferChange
-from pilotfish.storage.records.pages import Fields, PageRow
+from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.prices import PriceHistory, PricePoint
 from pilotfish.storage.records.targets import Target
 

@@ -12,9 +12,9 @@ from pilotfish.monitor.offers import CERTAIN, groups_of, rank, shown_price
 from pilotfish.monitor.prices import as_fields
 from pilotfish.storage.records.alert_channels import alert_id
 from pilotfish.storage.records.alerts import Alert
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.offers import Offer
 from pilotfish.storage.records.outbox import Outbox
-from pilotfish.storage.records.pages import Fields
 
 
 @dataclass(frozen=True)

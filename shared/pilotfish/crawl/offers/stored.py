@@ -12,9 +12,10 @@ from pilotfish.extract.page import Page
 from pilotfish.model.settings import TargetSettings
 from pilotfish.monitor.rules import ComparisonRules
 from pilotfish.storage.errors import Missing
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.items import ITEMS_START, ItemRow
 from pilotfish.storage.records.offers import Offer
-from pilotfish.storage.records.pages import PAGES_END, Fields, PageRow
+from pilotfish.storage.records.pages import PAGES_END, PageRow
 from pilotfish.storage.tables import Row, Write, past
 
 _ROWS_PER_STEP = 200

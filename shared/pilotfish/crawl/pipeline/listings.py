@@ -18,6 +18,7 @@ from pilotfish.monitor.prices import point_in
 from pilotfish.monitor.rules import ComparisonRules, Read
 from pilotfish.monitor.template_library import TemplateLibrary
 from pilotfish.storage.records.alerts import Alert
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.items import (
     LISTING_PASS,
     End,
@@ -27,7 +28,7 @@ from pilotfish.storage.records.items import (
     ListingRows,
     short_hash,
 )
-from pilotfish.storage.records.pages import SOFT_404, Fields
+from pilotfish.storage.records.pages import SOFT_404
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.tables import new_token
 from pilotfish.urls.actions import ACTS

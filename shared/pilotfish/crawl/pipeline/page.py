@@ -352,11 +352,8 @@ class PagePipeline:
         self._is_empty = self.shared.rendering.render == "never" and needs_rendering(
             page, document, has_problem=bool(read.problem), is_seed=self._visit.kind == "seed"
         )
-        is_mendable = read.problem and not (self._is_empty or read.is_no_page)
-        repair = versions.repair_for(page) if is_mendable else None
-        problem = self._with_advice(read, repair)
         if read.is_no_page:
-            self._fail(problem)
+            self._fail(self._with_advice(read, None))
             return
         before = self._context.store.page(self._context.led_to) if self._context.led_to else None
         if versions.stands_in_for_feed(read, before):
@@ -373,16 +370,10 @@ class PagePipeline:
             self._step = listing.take(own, time.time(), self._proxy)
             if self._step.mismatch and not self._context.failure and self._doubts("unreadable"):
                 return
-        self._keep_page(response, document, page, read, problem, before)
+        self._keep_page(response, document, page, read, before)
 
     def _keep_page(
-        self,
-        response: Response,
-        document: Document,
-        page: Page,
-        read: Read,
-        problem: str,
-        before: PageRow | None,
+        self, response: Response, document: Document, page: Page, read: Read, before: PageRow | None
     ) -> None:
         """The response is believed. `before` is the page at which its target's redirects ended last time."""
         row, versions, comparison = self._row, self._versions, self.comparison
@@ -397,7 +388,8 @@ class PagePipeline:
         if document.noindex and not comparison.compares and not row.is_sitemap:
             row.status, row.reason, row.etag, row.last_modified = "skipped", NOINDEX, "", ""
             return
-        row.reason = self._problem = problem
+        repair = versions.repair_for(page) if read.problem and not self._is_empty else None
+        row.reason = self._problem = self._with_advice(read, repair)
         row.repair_selector, row.repair_text = (repair["selector"], repair["text"]) if repair else ("", "")
         self._mismatch = bool(read.problem)
         if not read.problem:

@@ -13,8 +13,9 @@ from pilotfish.extract.document import ParseError
 from pilotfish.extract.page import Page, read_safely
 from pilotfish.extract.products.addresses import Addresses, read_addresses
 from pilotfish.monitor.versions import Versions
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.items import short_hash
-from pilotfish.storage.records.pages import Fields, PageRow
+from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.tables import Row
 from pilotfish.urls.url import Url, parse_address

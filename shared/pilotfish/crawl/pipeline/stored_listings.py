@@ -12,8 +12,8 @@ from pilotfish.extract.templates.items import all_items
 from pilotfish.monitor.items import GONE, Comparability, differences, index_of, take_item
 from pilotfish.monitor.rules import ComparisonRules
 from pilotfish.storage.errors import Missing
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.items import Index, ItemRow, ListingRows, short_hash
-from pilotfish.storage.records.pages import Fields
 from pilotfish.storage.records.store import DomainStore
 from pilotfish.storage.records.targets import Target
 

@@ -18,8 +18,9 @@ from pilotfish.operations.domain_view import DomainView
 from pilotfish.runtime.errors import InputError, PilotfishError, Problem
 from pilotfish.runtime.workers import cores
 from pilotfish.storage.errors import Missing
-from pilotfish.storage.records.pages import PageRow, Version
+from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.store import DomainStore
+from pilotfish.storage.records.versions import Version
 from pilotfish.urls.url import domain_of
 
 Given = TypeVar("Given")

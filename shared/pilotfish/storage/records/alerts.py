@@ -10,7 +10,7 @@ from typing import Any
 
 from pilotfish.model.schedules import quiet_minutes, zone_of
 from pilotfish.model.settings import TargetSettings
-from pilotfish.storage.records.pages import Fields
+from pilotfish.storage.records.fields import Fields
 from pilotfish.storage.records.schema import Schema
 
 CHANGE_TYPES = (

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
+from pilotfish.storage.records.fields import Fields, Past, columns_for, small_fields
 from pilotfish.storage.records.packed import items_in, packed_parts
-from pilotfish.storage.records.pages import Fields, Past, columns_for, small_fields
 from pilotfish.storage.records.prices import PriceHistory
 from pilotfish.storage.records.schema import Schema
 from pilotfish.storage.tables import Partition, Row, Write

@@ -1,18 +1,17 @@
 """A page's row: its status, its stored versions, and what crawls and watches remember about it."""
 
 import json
-import math
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple, TypedDict, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from pilotfish.model.validate import Given
 from pilotfish.storage.names import Place
+from pilotfish.storage.records.fields import Fields, Past, off_offer
 from pilotfish.storage.records.format_1 import upgraded_page
 from pilotfish.storage.records.prices import PriceHistory
 from pilotfish.storage.records.schema import Schema
+from pilotfish.storage.records.versions import VERSION, Version, latest_version_in, version_columns
 from pilotfish.storage.tables import Row, Write
 from pilotfish.storage.values import FORMAT, check_format, fit_text, pack, unpack
 from pilotfish.urls.files import file_by_headers
@@ -30,94 +29,7 @@ GONE = (404, 410)
 SOFT_404 = "soft 404"  # the reason of a page that says "not found" with status 200
 NOINDEX = "noindex"  # why a page that asks not to be indexed is skipped
 PURGED = "purged"  # the reason of a row that only remains for `changes` to name what was removed
-MAX_INLINE_FIELDS = 2_000  # characters of JSON; more goes to a blob
-_MAX_FIELD_COLUMNS = 100
 _COMPACT = json.JSONEncoder(separators=(",", ":"))  # `json.dumps` would make one for each row
-
-Fields = dict[str, Any]  # what a template extracted, by name
-
-
-class FieldMemory(TypedDict, total=False):
-    """What conditions remember about one field of a page or an item. It is stored as JSON."""
-
-    last: float  # its last known number, or whether it was in stock
-    currency: object  # that of `last`
-    alerted: float  # its number at the last alert, or when it was first seen
-    lows: list[list[float]]  # [until, number] for each earlier number lower than all that followed it
-
-
-Past = dict[str, FieldMemory]  # by field
-
-Silence = Literal[
-    "first",
-    "same",
-    "rules",
-    "rendering",
-    "upgrade",
-    "conditions",
-    "entries",
-    "items",
-    "unreadable",
-    "paused",
-    "repeat",
-]
-VersionTold = Literal["", "sent", Silence]  # "" if nothing watched the page
-WHY_SILENT: dict[str, str] = {
-    "first": "it is the first version that was compared, so it is the baseline",
-    "same": "it reads the same as what was last told",
-    "rules": "the rules had been edited, and the old ones saw no change",
-    "rendering": "rendering was turned on or off, and the page as served showed no change",
-    "upgrade": "rendering now reads more of the page, and what it read before showed no change",
-    "conditions": "no condition of `when` held",
-    "entries": "the feed had no new entry that was wanted",
-    "items": "only its items changed, which have alerts of their own",
-    "unreadable": "the rules could not read it",
-    "paused": "its watches were paused, and are told when they resume",
-    "repeat": "the crawl tells of this product at another address",
-}
-
-
-@dataclass
-class Version:
-    """One stored body. With an offset, the blob is a WARC file that other pages share."""
-
-    at: float
-    content_hash: str
-    content_type: str
-    size: int
-    blob: str = ""
-    offset: int | None = None
-    length: int | None = None
-    fields: Fields = field(default_factory=dict)
-    fields_blob: str = ""  # when set, `fields` holds only the small ones
-    problem: str = ""  # a watch could not read it, so it is kept for `reextract` and is no baseline
-    number: int = 0  # from 1, and never used for another version of the page
-    diff: str | None = None  # from the readable version before it, by the rules of its time
-    diff_blob: str = ""  # holds a long diff instead
-    rendered: bool = False  # the body is what a browser made of the page
-    is_whole: bool = False  # rendered with its frames, scrolled content and styles, unlike in format 1
-    screenshot_blob: str = ""
-    told: VersionTold = ""  # whether it alerted, or why not
-
-    @property
-    def is_dom_only(self) -> bool:
-        return self.rendered and not self.is_whole
-
-    def own_blobs(self) -> list[str]:
-        names = (
-            self.blob if self.offset is None else "",
-            self.fields_blob,
-            self.diff_blob,
-            self.screenshot_blob,
-        )
-        return [name for name in names if name]
-
-
-VERSION = Schema(
-    Version,
-    "at content_hash content_type size blob offset length fields fields_blob problem number diff diff_blob "
-    "rendered is_whole screenshot_blob told",
-)
 
 
 class CrawlVisit(NamedTuple):
@@ -312,7 +224,7 @@ class PageRow:
             if text := getattr(self, attribute):
                 values[column] = fit_text(text, limit)
         if current := self.current:
-            values |= _version_columns(current)
+            values |= version_columns(current)
         if len(self.versions) > 1:
             values |= pack("History", [VERSION.dump(version) for version in self.versions[:-1]])
         if self.flips.variants:
@@ -335,7 +247,7 @@ class PageRow:
         row = upgraded_page(row)
         versions = [VERSION.load(stored) for stored in unpack("History", row, [])]
         if row.get("BlobName"):
-            versions.append(_current_version(row))
+            versions.append(latest_version_in(row))
         crawl_visits = json.loads(row.get("Crawls", "{}"))
         page = cls(
             key=row.key,
@@ -389,83 +301,6 @@ _TEXT_COLUMNS = {
     "Answered": ("answered", 4_000),
     "SourceHash": ("source_hash", 200),
 }
-
-
-def off_offer(fields: Fields) -> Fields:
-    return {**fields, "in_stock": False} if "in_stock" in fields else fields
-
-
-def small_fields(fields: Mapping[str, Any]) -> Fields:
-    """As many of the shortest fields as the row keeps for itself."""
-    sizes = {name: len(json.dumps({name: value})) for name, value in fields.items()}
-    room, kept = MAX_INLINE_FIELDS, set()
-    for name in sorted(fields, key=sizes.__getitem__):
-        room -= sizes[name]
-        if room >= 0:
-            kept.add(name)
-    return {name: value for name, value in fields.items() if name in kept}
-
-
-def columns_for(fields: Mapping[str, Any], prefix: str, most: int = _MAX_FIELD_COLUMNS) -> dict[str, Any]:
-    """Values of any JSON type under any name, as columns that Azure accepts."""
-    columns: dict[str, Any] = {}
-    for name, value in list(fields.items())[:most]:
-        column = prefix + re.sub(r"[^A-Za-z0-9_]", "_", name)[:100]
-        while column in columns:
-            column += "_"
-        fits = isinstance(value, int | float) and abs(value) < 2**63 and math.isfinite(value)
-        if value is None or fits:
-            columns[column] = value
-        else:
-            columns[column] = fit_text(
-                value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            )
-    return columns
-
-
-def _version_columns(version: Version) -> dict[str, Any]:
-    return {
-        "BlobName": version.blob,
-        "BlobOffset": version.offset,
-        "BlobLength": version.length,
-        "ContentHash": version.content_hash,
-        "ContentType": version.content_type,
-        "Size": version.size,
-        "ChangedAt": _moment(version.at),
-        "Fields": json.dumps(version.fields) if version.fields else None,
-        "FieldsBlobName": version.fields_blob or None,
-        "Problem": fit_text(version.problem, 1_000) or None,
-        "Version": version.number if version.number > 1 else None,
-        "Diff": version.diff and fit_text(version.diff),
-        "DiffBlobName": version.diff_blob or None,
-        "Told": version.told or None,
-        "Rendered": version.rendered or None,
-        "Whole": version.is_whole or None,
-        "ScreenshotBlobName": version.screenshot_blob or None,
-        **columns_for(version.fields, "Field_"),
-    }
-
-
-def _current_version(row: Row) -> Version:
-    return Version(
-        at=row["ChangedAt"].timestamp(),
-        content_hash=row["ContentHash"],
-        content_type=row.get("ContentType", ""),
-        size=row["Size"],
-        blob=row["BlobName"],
-        offset=row.get("BlobOffset"),
-        length=row.get("BlobLength"),
-        fields=json.loads(row.get("Fields", "{}")),
-        fields_blob=row.get("FieldsBlobName", ""),
-        problem=row.get("Problem", ""),
-        number=row.get("Version", 1),
-        diff=row.get("Diff"),
-        diff_blob=row.get("DiffBlobName", ""),
-        told=row.get("Told", ""),
-        rendered=row.get("Rendered", False),
-        is_whole=row.get("Whole", False),
-        screenshot_blob=row.get("ScreenshotBlobName", ""),
-    )
 
 
 def _moment(seconds: float | None) -> datetime | None:

@@ -14,8 +14,10 @@ from pilotfish.storage.errors import BeingDeleted, StorageError
 from pilotfish.storage.locations import open_account
 from pilotfish.storage.names import SHARED_TABLE, Place, place_for
 from pilotfish.storage.records import warc
-from pilotfish.storage.records.pages import PAGES_END, PAGES_START, Fields, PageRow, Version
+from pilotfish.storage.records.fields import Fields
+from pilotfish.storage.records.pages import PAGES_END, PAGES_START, PageRow
 from pilotfish.storage.records.registry import domain_key
+from pilotfish.storage.records.versions import Version
 from pilotfish.storage.tables import Partition, Write
 
 FLEET_TABLE = "PilotfishFleet"
