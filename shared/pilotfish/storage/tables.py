@@ -200,7 +200,11 @@ class Partition:
             self.write(*batch)
 
     def delete_all(self, keys: Iterable[str]) -> None:
-        for batch in batches(Write("delete", key) for key in keys):
+        self.write_if_present(Write("delete", key) for key in keys)
+
+    def write_if_present(self, writes: Iterable[Write]) -> None:
+        """As `write_all`, for writes that need a row. Those whose row is absent are left out."""
+        for batch in batches(writes):
             try:
                 self.write(*batch)
             except Missing:  # one absent row fails the lot

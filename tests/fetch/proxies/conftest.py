@@ -14,9 +14,9 @@ def proxies(count, limit=None):
     return [Proxy("http", f"proxy{number}.test", 8080, "user", "s3cret", limit) for number in range(count)]
 
 
-def pool_on(storage, **settings):
+def pool_on(storage, tell=lambda alert: None, **settings):
     app = app_on(storage, **settings)
-    return ProxyPool(app.proxies, app.settings)
+    return ProxyPool(app.proxies, app.settings, tell)
 
 
 def process_context():

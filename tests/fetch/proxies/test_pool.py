@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from pilotfish.fetch.proxies.catalog import MAX_REST_SECONDS, STRIKES_TO_REST, SiteResults
+from pilotfish.fetch.proxies.catalog import MAX_REST_SECONDS, STRIKES_TO_REST, Rest, SiteResults
 from pilotfish.fetch.proxies.pool import NoProxy, Pick
 from tests.fetch.proxies.conftest import pool_on, proxies
 from tests.storage.conftest import app_on, is_write
@@ -195,3 +195,49 @@ def test_a_proxy_that_hangs_rests_after_two_pages(pool, catalog):
         pool.report_doubt(Pick(TEN[0]), str(page), hung=True)
         pool.report_success(Pick(TEN[1]), str(page))
     assert list(catalog.read().resting) == [TEN[0].id]
+
+
+def in_an_outage(storage, catalog, count):
+    """Two processes that both know that all of so many proxies rest, and what either has told."""
+    catalog.add(TEN[:count])
+    told = []
+    pools = [pool_on(storage, tell=lambda alert: told.append(alert.type)) for _ in range(2)]
+    pools[0].refresh()
+    for proxy in TEN[:count]:
+        pools[0].report_down(Pick(proxy), "refused")
+    pools[1].refresh()
+    return pools, told
+
+
+def come_back(pool, catalog, proxy):
+    pool.report_success(Pick(proxy, catalog.read().resting.get(proxy.id, Rest(0, 1, ""))), "probe")
+
+
+@pytest.mark.parametrize("ender", [0, 1])
+def test_what_failed_while_all_were_down_counts_against_none(storage, catalog, ender):
+    pools, _ = in_an_outage(storage, catalog, 2)
+    pages = [str(page) for page in range(STRIKES_TO_REST)]
+    for page in pages:
+        pools[0].report_doubt(Pick(TEN[0]), page)
+    for proxy in TEN[:2]:
+        come_back(pools[ender], catalog, proxy)
+    pools[0].refresh()
+    for page in pages:
+        pools[0].report_success(Pick(TEN[1]), page)
+    assert catalog.read().resting == {}
+
+
+def test_the_end_of_an_outage_rests_no_proxy_that_is_back_already(storage, catalog, clock):
+    (pool, _), _ = in_an_outage(storage, catalog, 3)
+    catalog.restore(TEN[1])
+    come_back(pool, catalog, TEN[0])
+    resting = catalog.read().resting
+    assert resting.keys() == {TEN[2].id} and resting[TEN[2].id].until <= clock()
+
+
+def test_an_outdated_list_of_rests_is_no_new_outage(storage, catalog):
+    (first, second), told = in_an_outage(storage, catalog, 2)
+    come_back(first, catalog, TEN[0])
+    come_back(second, catalog, TEN[1])
+    first.report_down(Pick(TEN[0]), "refused")
+    assert told == ["proxies_down", "proxies_returned"]

@@ -1,7 +1,7 @@
 """The shared proxy list and each proxy's health: whose fault a failure is, and how long a proxy rests."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -155,10 +155,9 @@ class Catalog:
     def rest(self, proxy: Proxy, rest: Rest) -> None:
         self.rows.write(Write("put", HEALTH_PREFIX + proxy.id, rest.values()))
 
-    def rest_all(self, rests: Mapping[str, Rest]) -> None:
-        self.rows.write_all(
-            Write("put", HEALTH_PREFIX + proxy, rest.values()) for proxy, rest in rests.items()
-        )
+    def end_rests(self, proxies: Iterable[str], now: float) -> None:
+        """Lets each be probed. One that has been restored meanwhile stays so."""
+        self.rows.write_if_present(Write("amend", HEALTH_PREFIX + id, {"Until": now}) for id in proxies)
 
     def _forget_health(self, proxies: Sequence[Proxy]) -> None:
         resting = self.read().resting

@@ -177,7 +177,14 @@ class ProxyPool:
                 if listing.proxies is not self._listing.proxies:
                     self._by_id = {proxy.id: proxy for proxy in listing.proxies}
                     self._has_tiers = len({proxy.tier for proxy in listing.proxies}) > 1
+                with self._lock:
+                    self._forget_doubts_in_an_outage()
                 self._listing, self._read_at = listing, started
+
+    def _forget_doubts_in_an_outage(self) -> None:
+        """Every proxy failed those pages, so the first to come back is no evidence against the others."""
+        if ALL in self._listing.resting:
+            self._suspicion = Suspicion()
 
     def pick(
         self,
@@ -301,8 +308,9 @@ class ProxyPool:
             self._restore(pick.proxy)
         with self._lock:
             self._sites.served(domain, sent_at)
-            convicted = self._suspicion.succeeded(pick.proxy.id, page, was_slow=was_slow)
             outage = self._listing.resting.get(ALL)
+            self._forget_doubts_in_an_outage()
+            convicted = self._suspicion.succeeded(pick.proxy.id, page, was_slow=was_slow)
             has_ended = (
                 outage and (pick.probing or sent_at > outage.until) and self._listing.resting.pop(ALL, None)
             )
@@ -363,21 +371,24 @@ class ProxyPool:
     def _begin_outage(self, last: Proxy, reason: str) -> None:
         ours = Rest(time.time(), 0, reason)
         with _unless_storage_fails(last):
+            if self._by_id.keys() - self._catalog.read().resting.keys():
+                return  # one has come back since this process last read the list
             if (outage := self._swap_rest(ALL, ours, only_if=None)) == ours:  # so one process tells
                 self._announce("proxies_down", ours, f"No proxy is usable, so work waits: {reason}.")
-            self._listing.resting[ALL] = outage or ours
+            with self._lock:
+                self._listing.resting[ALL] = outage or ours
 
     def _end_outage(self, first: Proxy, outage: Rest) -> None:
         """Announces that a proxy works again, and ends the others' rests, since they may be back too."""
         now, resting = time.time(), self._listing.resting
-        resting |= {
-            proxy: replace(rest, until=min(now, rest.until)) for proxy, rest in resting.copy().items()
-        }
+        with self._lock:
+            ended = {proxy: replace(rest, until=now) for proxy, rest in resting.items() if rest.until > now}
+            resting |= ended
         with _unless_storage_fails(first):
             if self._catalog.rows.get(HEALTH_PREFIX + ALL) is not None:
                 self._announce("proxies_returned", outage, "A proxy works again, and work goes on.")
                 self._catalog.rows.delete_all([HEALTH_PREFIX + ALL])
-                self._catalog.rest_all(resting.copy())
+                self._catalog.end_rests(ended, now)
 
     def _announce(self, kind: str, outage: Rest, message: str) -> None:
         self._tell(Alert(alert_id(kind, outage.until), kind, "", "Proxies", message, "", time.time()))
