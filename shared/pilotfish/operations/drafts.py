@@ -19,7 +19,7 @@ from pilotfish.extract.templates.toml import Template, parse_template
 from pilotfish.model.given_url import read_url
 from pilotfish.model.masks import split_masked, unmasked
 from pilotfish.model.settings import JsonSchema, TargetSettings, form_schema
-from pilotfish.model.validate import TargetRequest, validate_target
+from pilotfish.model.validate import TargetRequest, validate_target, with_defaults
 from pilotfish.operations.backtest import RULES
 from pilotfish.operations.declaration import operation
 from pilotfish.operations.moving import is_same_site, refuse_stored_secrets, without_fingerprint
@@ -61,10 +61,10 @@ class Unsaved:
         with suppress(NotFoundError):
             known = known or find_target(app, request.url)[1]
         stored = known.given if known else {}
-        given = request.given | unmasked(masked, stored)
+        given = with_defaults(request, unmasked(masked, stored)).given
         kept = {name: value for name, value in stored.items() if name not in clear}
         if known and not is_same_site(known, request.url):
-            refuse_stored_secrets(kept | given, request.given)
+            refuse_stored_secrets(kept | given, request.given.keys() - masked.keys())
             known = None  # what it is allowed holds only for its own site
         check_secrets(app, [Asked(request.url, given, known.given if known else {})])
         trusted = bool(known and known.trusted and app.settings.local)  # as its checks are

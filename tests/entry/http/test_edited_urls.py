@@ -26,6 +26,9 @@ def test_stored_secrets_go_to_another_page_of_their_site(host, web, route):
         body = {"target": {"url": web.url("a", "/new"), **changed}, "editing": web.url("a", "/old")}
         assert host.call("POST", route, json=body).ok
     assert [hit.headers["x-key"] for hit in web.hits("a", "/new")] == ["s3cret"] * 2
+    body["target"]["url"] = web.url("a", "/basic").replace("//", "//me:pw@")
+    assert host.call("POST", route, json=body).ok
+    assert {"x-key", "authorization"} <= web.hits("a", "/basic")[0].headers.keys()
 
 
 @pytest.mark.parametrize("route", [*ROUTES, "pick"])
@@ -38,7 +41,8 @@ def test_another_site_gets_none_of_them(host, web, route):
     }
     for name, value in secrets.items():
         [old] = host.add({"url": web.url("a", f"/{name}"), "every": "1h", name: value})["added"]
-        for changed in ({}, {name: host.get("target", url=old)["given"][name]}):
+        mask = {name: host.get("target", url=old)["given"][name]}
+        for changed in ({}, mask, {**mask, "url": web.url("b").replace("//", "//me:pw@")}):
             body = {"target": {"url": web.url("b"), **changed}, "editing": old}
             [problem] = host.call("POST", route, json=body).json()["details"]
             assert (problem["field"], "type it again" in problem["message"]) == (name, True)
