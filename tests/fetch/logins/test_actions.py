@@ -2,6 +2,7 @@
 
 import pytest
 
+from pilotfish.entry.client import Client
 from pilotfish.extract.forms import login_form
 from pilotfish.extract.page import Page
 from pilotfish.storage.migrations.targets import upgrade_targets
@@ -93,6 +94,20 @@ def test_a_crawl_with_no_rights_follows_them(rig, web):
     web.route("a", "*", PAGE)
     rig.crawl(web.url("a"))
     assert len(asked(web)) == len(SAFE) + 7
+
+
+@pytest.mark.parametrize("max_pages", [2, 100])
+@pytest.mark.parametrize("way", ["add", "edit", "edit while paused"])
+def test_a_crawl_that_is_given_rights_presses_nothing_that_it_had_found(rig, web, way, max_pages):
+    web.route("a", "*", PAGE)
+    url, client, rights = web.url("a"), Client(rig.app), {"headers": {"Cookie": "id=mine"}, "max_pages": 100}
+    rig.crawl(url, max_pages=max_pages)
+    if way == "edit while paused":
+        client.pause(url)
+    (client.add if way == "add" else client.edit)(url, **rights)
+    client.resume(url)
+    rig.wait_until_done()
+    assert {hit.path for hit in web.hits() if "cookie" in hit.headers} - {"/robots.txt"} == SAFE
 
 
 def test_an_older_crawl_does_not_revisit_what_it_pressed(idle_rig, web, hook):
