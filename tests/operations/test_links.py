@@ -8,6 +8,7 @@ import pytest
 from pilotfish.entry.client import Client
 from pilotfish.extract.page import Page
 from pilotfish.extract.references import read_references
+from pilotfish.fetch.browser.chromium import find_chromium
 from pilotfish.operations.links import check_links
 from pilotfish.runtime.errors import NotFoundError
 from tests.entry.cli.running import Cli
@@ -44,7 +45,7 @@ def test_each_fault_is_reported_once_with_every_page_that_has_it(rig, web, stora
         "a",
         {
             "/": links(*anchors.split(), "/gone", "/dead-end", "http://exa mple/", "mailto:a@b.test")
-            + links("htps://b.test/", "ftp://b.test/", "tel:123")
+            + links("htps://b.test/", "httsp://b.test/", "ftp://b.test/", "ssh://b.test/", "tel:123")
             + assets,
             "/guide": links("/gone#part", "/#own")
             + "<p id=here><p id=café><a name=old></a><link rel=stylesheet href=/site.css><img src=/lost.png>"
@@ -72,6 +73,7 @@ def test_each_fault_is_reported_once_with_every_page_that_has_it(rig, web, stora
         "/moved#gone": "no such anchor",
         "/page.png": "a page came in place of the image",
         "htps://b.test/": "not a valid URL",
+        "httsp://b.test/": "not a valid URL",
         "http://exa mple/": "not a valid URL",
     }
     pages = {each["url"]: each["found_on"] for each in report["broken"]}
@@ -194,6 +196,46 @@ def test_pages_that_noindex_kept_out_of_storage_are_read_too(rig, web):
     serve(web, "a", dict.fromkeys(pages, Reply(status=403)))
     with pytest.raises(NotFoundError, match="the links of 3 pages were not read: HTTP 403"):
         check_links(rig.app, site)
+
+
+def test_a_page_that_a_strangers_crawl_reached_is_not_fetched_if_its_link_acts(rig, web):
+    votes = "".join(f'<a href="/vote-{number}" data-method="post">Up</a>' for number in range(8))
+    web.route("a", "*", NOINDEX + links("/"))
+    site = serve(web, "a", {"/": NOINDEX + links("/old"), "/old": moved("/forum"), "/forum": NOINDEX + votes})
+    rig.crawl(site)
+    rig.crawl(site, headers={"Cookie": "session=1"})
+    report = check_links(rig.app, site)
+    with_rights = {hit.path for hit in web.hits() if "cookie" in hit.headers} - {"/robots.txt"}
+    assert (with_rights, report["pages"], len(report["unknown"])) == ({"/", "/old", "/forum"}, 2, 8)
+
+
+def test_each_page_is_asked_for_as_its_own_target_would(rig, web):
+    def private(reply):
+        return lambda hit: reply if "cookie" in hit.headers else moved("/public")
+
+    pages = {
+        "/public": NOINDEX + "<p>Sign in",
+        "/app": private(NOINDEX + "<img src=/lost.png>"),
+        "/lost.png": private(Reply(status=404)),
+    }
+    site = serve(web, "a", pages)
+    rig.crawl(f"{site}public")
+    rig.crawl(f"{site}app", headers={"Cookie": "session=1"})
+    report = check_links(rig.app, site)
+    assert (found(report, "broken", site), report["warnings"]) == ({"/lost.png": "HTTP 404"}, [])
+    web.route("a", "/app", moved("/public"))
+    assert check_links(rig.app, site)["warnings"] == ["the links of 1 page were not read: they now redirect"]
+
+
+@pytest.mark.skipif(not find_chromium(), reason="chromium is not on the PATH")
+def test_a_rendered_crawls_unstored_pages_are_rendered(rig, web):
+    script = "<script>document.body.innerHTML += '<p id=made><a href=/gone>Gone</a>'</script>"
+    site = serve(web, "a", {"/": NOINDEX + links("/#made", "/#never") + script})
+    rig.crawl(site, render="always")
+    assert found(check_links(rig.app, site), "broken", site) == {
+        "/#never": "no such anchor",
+        "/gone": "HTTP 404",
+    }
 
 
 def test_a_domain_with_no_page_is_not_called_sound(rig, web):

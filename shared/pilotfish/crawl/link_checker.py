@@ -3,9 +3,9 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pilotfish.crawl.frontier.robots_cache import DISALLOWED
@@ -15,6 +15,7 @@ from pilotfish.extract.references import References
 from pilotfish.fetch.chain import CannotFetch, Chain
 from pilotfish.fetch.messages import KIB, MIB, Cause, Response
 from pilotfish.fetch.redirects import BadRedirect, destination_of
+from pilotfish.fetch.render import RenderRules
 from pilotfish.monitor.walls import why_no_page_quickly
 from pilotfish.runtime.errors import PilotfishError
 from pilotfish.runtime.retry_after import retry_after_seconds
@@ -60,53 +61,55 @@ class Manners:
     chain: Chain
     delay: float = 1
     obeys_robots: bool = True
+    is_whole: bool = False  # or else only the start of the body is read
+    render_rules: RenderRules | None = None
 
 
 class LinkChecker:
     def __init__(
         self,
-        manners_for: Callable[[Url], Manners],
         references_in: Callable[[Page], References],
         known: dict[str, Answer],
         user_agent: str,
         until: float,
     ) -> None:
         """`known` has the answers that need no request, by the URL's key. New ones are added to it."""
-        self._manners_for, self._user_agent, self._until = manners_for, user_agent, until
+        self._user_agent, self._until = user_agent, until
         self._references_in, self._known = references_in, known
         self._sites: defaultdict[str, _Site] = defaultdict(_Site)
 
-    async def answer(self, url: Url, wanted_whole: Collection[str]) -> Answer:
-        """It follows no redirect. Only the start of the body is read, unless its key is among the wanted."""
+    async def answer(self, url: Url, manners: Manners) -> Answer:
+        """It follows no redirect."""
         site = self._sites[url.domain]
         async with site.turn:
             if url.key not in self._known:
-                self._known[url.key] = await self._ask(site, url, url.key in wanted_whole)
+                self._known[url.key] = await self._ask(site, url, manners)
         return self._known[url.key]
 
-    async def _ask(self, site: _Site, url: Url, is_whole: bool) -> Answer:
-        manners, most_bytes = self._manners_for(url), _WHOLE_BYTES if is_whole else _START_BYTES
-        delay = manners.delay
+    async def _ask(self, site: _Site, url: Url, manners: Manners) -> Answer:
+        most_bytes, delay = _WHOLE_BYTES if manners.is_whole else _START_BYTES, manners.delay
         if manners.obeys_robots:
             if url.origin not in site.robots:
-                site.robots[url.origin] = await self._robots(site, url.origin)
+                site.robots[url.origin] = await self._robots(
+                    site, url.origin, replace(manners, render_rules=None)
+                )
             if isinstance(robots := site.robots[url.origin], Answer):
                 return robots
             if not robots.allows(url):
                 return Answer("unknown", DISALLOWED)
             delay = max(delay, robots.crawl_delay or 0)
-        reply = await self._send(site, url, most_bytes, delay)
+        reply = await self._send(site, url, manners, most_bytes, delay)
         if isinstance(reply, Answer):
             return reply
         return await asyncio.to_thread(self._read, url, reply, most_bytes)
 
-    async def _robots(self, site: _Site, origin: str) -> Robots | Answer:
+    async def _robots(self, site: _Site, origin: str, manners: Manners) -> Robots | Answer:
         """Its rules, or else the answer for all of its URLs."""
         url: Url | None = parse_url("/robots.txt", origin)
         for _ in range(_ROBOTS_REDIRECTS):
             if url is None:
                 break
-            reply = await self._send(site, url, MAX_ROBOTS_BYTES, self._manners_for(url).delay)
+            reply = await self._send(site, url, manners, MAX_ROBOTS_BYTES, manners.delay)
             if isinstance(reply, Answer):
                 return reply
             if reply.status >= 500 or reply.status == 429:
@@ -119,16 +122,18 @@ class LinkChecker:
                 break
         return Robots(b"", self._user_agent)
 
-    async def _send(self, site: _Site, url: Url, most_bytes: int, delay: float) -> Response | Answer:
+    async def _send(
+        self, site: _Site, url: Url, manners: Manners, most_bytes: int, delay: float
+    ) -> Response | Answer:
         wait = site.ready_at - time.time()
-        if site.silences >= _SILENCES_TO_GIVE_UP or wait > max(_LONGEST_WAIT, self._manners_for(url).delay):
+        if site.silences >= _SILENCES_TO_GIVE_UP or wait > max(_LONGEST_WAIT, manners.delay):
             return Answer("unknown", "not asked, since the site is limiting our requests or does not answer")
         if max(site.ready_at, time.time()) > self._until:
             return Answer("unknown", "not asked, for lack of time")
         await asyncio.sleep(wait)
         site.ready_at = time.time() + delay
         try:
-            response = await self._manners_for(url).chain.hop(url, most_bytes)
+            response = await manners.chain.hop(url, most_bytes, manners.render_rules)
         except CannotFetch as error:
             site.silences += error.cause is Cause.TIMED_OUT
             return Answer(

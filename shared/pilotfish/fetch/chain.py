@@ -83,9 +83,9 @@ class Chain:
                 self._spec = replace(self._spec, upgraded=destination.origin)
             url = destination
 
-    async def hop(self, url: Url, most_bytes: int) -> Response:
+    async def hop(self, url: Url, most_bytes: int, render_rules: RenderRules | None = None) -> Response:
         """Any URL, as the target would ask for it, with no redirect followed and the body cut short."""
-        self._truncate_at = most_bytes
+        self._truncate_at, self._render_rules = most_bytes, render_rules
         return await self._logged_in(url)
 
     async def _logged_in(self, url: Url) -> Response:

@@ -244,6 +244,9 @@ class DomainView:
             (each for each in self._domain_targets.pages.readers_of(row.key) if each.spec.compares), None
         )
 
+    def owners_of(self, row: PageRow) -> list[Target]:
+        return self._domain_targets.pages.owners_of(row)
+
     def settings_for(self, row: PageRow) -> TargetSettings:
         target = self._domain_targets.pages.owner_of(row)
         return target.settings if target else TargetSettings()

@@ -5,7 +5,7 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from dataclasses import replace
 from operator import itemgetter
 from typing import Annotated, Literal, TypedDict
 from urllib.parse import unquote
@@ -19,6 +19,7 @@ from pilotfish.fetch.chain import Chain
 from pilotfish.fetch.fetcher import Fetcher
 from pilotfish.fetch.messages import Limits
 from pilotfish.fetch.redirects import MAX_REDIRECTS
+from pilotfish.fetch.render import FOR_A_LOGIN
 from pilotfish.model.settings import TargetSettings
 from pilotfish.operations.declaration import operation
 from pilotfish.operations.domain_view import DomainView
@@ -29,10 +30,7 @@ from pilotfish.operations.types import DomainName
 from pilotfish.runtime.errors import NotFoundError
 from pilotfish.runtime.words import counted
 from pilotfish.storage.records.targets import TargetSpec
-from pilotfish.urls.actions import acting_part
-from pilotfish.urls.logouts import logs_out
-from pilotfish.urls.scope import matches_any
-from pilotfish.urls.url import Url, domain_of, parse_url
+from pilotfish.urls.url import Url, domain_of
 
 REQUEST_SECONDS = 150  # Azure ends an HTTP request after 230
 _DOMAINS_AT_ONCE = 16
@@ -83,21 +81,14 @@ class _Check:
         self, app: AppContext, site: SiteLinks, until: float, on_progress: Callable[[int, int], None]
     ) -> None:
         self._app, self._site, self._on_progress = app, site, on_progress
-        self._checker = LinkChecker(
-            self._manners_for, site.references_in, site.known, app.settings.user_agent, until
-        )
+        self._checker = LinkChecker(site.references_in, site.known, app.settings.user_agent, until)
         self._fetcher: Fetcher
-        self._chain = cache(self._new_chain)
+        self._chains: dict[str, Chain] = {}  # by the key of a target, or the name of another domain
         self._whole: set[str] = set()
         self._ends: dict[str, tuple[Url, Answer]] = {}  # by the key of the URL that was linked to
-        targets = sorted(site.view.all_targets.values(), key=lambda target: not target.follows_links)
-        self._spec = (
-            targets[0].spec
-            if targets
-            else TargetSpec(TargetSettings(), parse_url(f"http://{site.view.name}/"))
-        )
-        self._delay = max((target.settings.delay for target in targets), default=self._spec.settings.delay)
-        self._proxies = [] if self._spec.settings.direct else proxies_to_try(app)
+        settings = [target.settings for target in site.view.all_targets.values()] or [TargetSettings()]
+        self._delay = max(each.delay for each in settings)
+        self._proxies = [] if all(each.direct for each in settings) else proxies_to_try(app)
 
     async def report(self) -> LinkReport:
         app, site = self._app, self._site
@@ -134,16 +125,17 @@ class _Check:
     async def _read_unindexed(self) -> None:
         """Before any link is asked for, since these pages may show that one of them acts."""
         site = self._site
-        for done, url in enumerate(site.unindexed, 1):
-            if url.route or url.fingerprint or self._may_act(url, is_link=False):
+        for url, spec in site.unindexed_pages():
+            if url.route or url.fingerprint:
                 site.unread[url.key] = NOT_STORED
                 continue
-            answer = await self._checker.answer(url, {url.key})
+            self._whole.add(url.key)
+            answer = await self._checker.answer(url, self._manners_for(url, spec))
             if answer.references:
-                site.add_page(url.key, url.normalised, answer.references, answer.is_html)
-            elif answer.leads_to is None:
-                site.unread[url.key] = answer.reason or UNREADABLE
-            self._on_progress(done, len(site.unindexed))
+                site.add_page(url.key, url.normalised, spec, answer.references, answer.is_html)
+            else:
+                site.unread[url.key] = "they now redirect" if answer.leads_to else answer.reason or UNREADABLE
+            self._on_progress(len(site.referrers), len(site.linked))
 
     async def _check_all(self, links: list[Linked]) -> None:
         by_domain: defaultdict[str, list[Linked]] = defaultdict(list)
@@ -156,19 +148,19 @@ class _Check:
             for linked in (linked for its in domains for linked in its):
                 url, answer = self._ends[linked.url.key] = await self._follow(linked)
                 if self._site.is_own(url):
-                    self._site.take(url, linked.kind, answer)
+                    self._site.take(url, linked, answer)
                 self._on_progress(len(self._ends), len(self._site.linked))
 
         await asyncio.gather(*(work() for _ in range(_DOMAINS_AT_ONCE)))
 
     async def _follow(self, linked: Linked) -> tuple[Url, Answer]:
         """Where its redirects end, and the answer there."""
-        url, via = linked.url, list[str]()
+        site, url, via = self._site, linked.url, list[str]()
         while len(via) <= MAX_REDIRECTS and url.key not in via:
-            if url.key not in self._site.known and self._may_act(url, is_link=linked.kind == "link"):
+            if url.key not in site.known and site.may_act(url, linked.spec, is_link=linked.kind == "link"):
                 return url, _ACTS
-            answer = await self._checker.answer(url, self._whole)
-            if answer.leads_to is None or not self._site.covers(answer.leads_to):
+            answer = await self._checker.answer(url, self._manners_for(url, linked.spec))
+            if answer.leads_to is None or not site.covers(answer.leads_to):
                 return url, answer
             via.append(url.key)
             url = answer.leads_to
@@ -177,32 +169,31 @@ class _Check:
         may_only_set_a_cookie = via == [url.key]
         return url, Answer("unknown" if may_only_set_a_cookie else "broken", "redirect loop")
 
-    def _may_act(self, url: Url, *, is_link: bool) -> bool:
-        """With a user's rights, a link that its target keeps out may be one that acts."""
-        spec = self._spec
-        if not (spec.is_logged_in and self._site.is_own(url)):
-            return False
-        is_kept_out = matches_any(spec.settings.exclude, url) or (is_link and bool(spec.link_checker()(url)))
-        return is_kept_out or url.key in self._site.acting or logs_out(url) or bool(acting_part(url))
-
-    def _manners_for(self, url: Url) -> Manners:
+    def _manners_for(self, url: Url, spec: TargetSpec) -> Manners:
+        """Only the domain itself gets its target's headers, login and browser."""
+        is_whole, settings = url.key in self._whole, spec.settings
         if not self._site.is_own(url):
-            return Manners(self._chain(url.domain))
-        return Manners(self._chain(url.domain), self._delay, self._spec.settings.robots != "none")
-
-    def _new_chain(self, domain: str) -> Chain:
-        """Only the domain itself gets its target's headers and login."""
-        view, is_own = self._site.view, domain == self._site.view.name
-        spec = self._spec if is_own else TargetSpec(TargetSettings(), self._spec.url)
-        return Chain(
-            self._fetcher,
-            spec,
-            self._app.environ,
-            view.trusted_hosts,
-            self._proxies,
-            render_rules=None,
-            allowed_secrets=self._app.allowed_secrets,
+            stranger = TargetSpec(TargetSettings(direct=settings.direct), spec.url)
+            return Manners(self._chain(f"{url.domain} {settings.direct}", stranger), is_whole=is_whole)
+        renders = is_whole and settings.render != "never"
+        render_rules = replace(FOR_A_LOGIN, settings=settings) if renders else None
+        return Manners(
+            self._chain(spec.url.key, spec), self._delay, settings.robots != "none", is_whole, render_rules
         )
+
+    def _chain(self, name: str, spec: TargetSpec) -> Chain:
+        app, proxies = self._app, [] if spec.settings.direct else self._proxies
+        if name not in self._chains:
+            self._chains[name] = Chain(
+                self._fetcher,
+                spec,
+                app.environ,
+                self._site.view.trusted_hosts,
+                proxies,
+                None,
+                app.allowed_secrets,
+            )
+        return self._chains[name]
 
     def _faults_of(self, linked: Linked, end: Url, answer: Answer) -> Iterator[tuple[str, Link]]:
         if answer.health == "ok" and answer.is_html and linked.kind != "link":
