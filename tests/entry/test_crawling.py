@@ -239,7 +239,9 @@ def test_a_stored_template_reads_a_listing(idle_rig, client, web, tmp_path):
     shop.before[2], yielded = lambda: Reply(status=403), []
     with pytest.raises(PilotfishError, match="page=2: HTTP 403"):
         yielded.extend(client.crawl(shop.url))
-    assert pages[2] not in urls(yielded)
+    assert [(page.url, page.reason) for page in yielded] == [
+        (shop.url, f"the listing's page {pages[1]}: HTTP 403")
+    ]
 
 
 UNTOUCHED = """

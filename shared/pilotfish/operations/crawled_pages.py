@@ -93,6 +93,8 @@ class CrawledPages:
         passed = set[str]()
         while row is not None and row.key not in passed:
             passed.add(row.key)
+            if row.status == "visited":  # a listing can fail at a later page
+                row.reason = row.reason or target.problem
             yield row
             with suppress(InvalidUrl):
                 row = view.store.page(parse_address(row.redirect_url).key) if row.redirect_url else None
