@@ -204,6 +204,9 @@ def test_resuming_a_domain_undoes_its_pause_and_no_other(rig, web, settings):
     }
     manage(rig.app, "resume", "site.localhost", keep_paused=True)
     assert paused_urls(rig) == {before, during}
+    manage(rig.app, "pause", "site.localhost")
+    assert manage(rig.app, "resume", "site.localhost", during)["paused"] == 1
+    assert paused_urls(rig) == {before}
     assert manage(rig.app, "resume", "site.localhost")["targets"] == 3  # with no pause of the whole to undo
     assert paused_urls(rig) == set()
 
@@ -277,6 +280,13 @@ def test_a_crawl_that_a_directive_left_with_little_says_so_until_it_is_overruled
     rig.crawl(web.url("site"), robots="txt")
     record = rig.domain_status(web.url("site"))
     assert (record["pages"], record["reason"]) == ({"visited": 2}, None)
+
+
+def test_pages_that_say_noindex_count_as_fetched(rig, web):
+    web.route("site", "/", "<meta name=robots content=noindex>" + links("/gone"))
+    rig.crawl(web.url("site"))
+    state, reason = state_of(rig, "site")
+    assert (state, reason.partition(";")[0]) == ("done", "1 of 2 pages failed (1 HTTP 404)")
 
 
 def test_a_finished_domain_with_failed_pages_is_found_and_not_hidden(rig, web):

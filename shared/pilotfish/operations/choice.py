@@ -25,6 +25,7 @@ class Chosen:
     targets: list[Target]
     is_whole: bool = False  # the domain itself was named
     is_paused_whole: bool = False
+    named: Collection[str] = ()  # the keys of those that were named by URL or tag, and not only by domain
 
 
 def domains_for(app: AppContext, tags: Collection[str], also: Collection[str] = ()) -> list[Domain]:
@@ -74,16 +75,17 @@ def choose(app: AppContext, whats: Sequence[str], tags: Sequence[str] = ()) -> l
     found, seen_tags = [], set[str]()
     domains = named.values() if whats and not named_tags else domains_for(app, [*named_tags, *tags], named)
     for view in open_domains(app, domains):
-        takes_all, targets = view.name in whole or not whats, []
+        takes_all, targets, keys = view.name in whole or not whats, [], set[str]()
         urls[view.name] = {_key_of(view, key, what): what for key, what in urls[view.name].items()}
         for target in view.targets():
             own = target.settings.tags
             seen_tags.update(own)
-            is_named = urls[view.name].pop(target.key, "") or takes_all or has_tag(own, named_tags)
-            if is_named and (not tags or has_tag(own, tags)):
+            if urls[view.name].pop(target.key, "") or has_tag(own, named_tags):
+                keys.add(target.key)
+            if (takes_all or target.key in keys) and (not tags or has_tag(own, tags)):
                 targets.append(target)
-        if targets or (view.name in whole and not tags):
-            found.append(Chosen(view.name, targets, view.name in whole and not tags, view.is_paused_whole))
+        if (is_whole := view.name in whole and not tags) or targets:
+            found.append(Chosen(view.name, targets, is_whole, view.is_paused_whole, keys))
     unknown = [what for each in urls.values() for what in each.values()]
     _refuse(
         [f"{quoted_url(what)} is not a target" for what in unknown]

@@ -27,7 +27,8 @@ _REASONS_NAMED = 3
 
 def health_of(domain: Domain, alive: Collection[str], now: float) -> DomainHealth:
     summary = domain.summary
-    failed, visited = summary.pages.get("failed", 0), summary.pages.get("visited", 0)
+    failed = summary.pages.get("failed", 0)
+    visited = summary.pages.get("visited", 0) + int(summary.totals.get("noindex", 0))
     reasons = dict(summary.failed_reasons)
     if (unknown := failed - sum(reasons.values())) > 0:
         reasons["for reasons not counted"] = unknown

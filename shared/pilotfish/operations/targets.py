@@ -168,8 +168,12 @@ def manage(
     for each in choose(app, targets, tags):
         keeps = each.is_paused_whole if keep_paused is None else keep_paused
         if verb == "resume" and each.is_whole and keeps:
-            by_domain[each.domain] = [commands.Resume(None, whole=each.domain)]
-            staying = sum(target.paused and target.paused_by != [each.domain] for target in each.targets)
+            by_domain[each.domain] = [
+                commands.Resume(None, whole=each.domain),
+                *map(commands.Resume, each.named),
+            ]
+            unnamed = (target for target in each.targets if target.key not in each.named)
+            staying = sum(target.paused and target.paused_by != [each.domain] for target in unnamed)
             counts[each.domain], left = len(each.targets) - staying, left + staying
             continue
         keys: Sequence[str | None] = [None] if each.is_whole else [target.key for target in each.targets]

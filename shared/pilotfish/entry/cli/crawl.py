@@ -60,7 +60,7 @@ def run_crawl(
     watch.refuse_if_full()
     prepare_templates(app, additions)
     if watch.resumes or not additions.targets:
-        say(f"Resuming {counted(len(watch.unfinished), 'unfinished domain')}.")
+        say(f"Resuming the work on {counted(len(watch.unfinished), 'domain')}.")
 
     with stop_on_signals() as stop, ThreadPoolExecutor(1) as loader:
         loader.submit(load_crawler)  # during the storage calls that follow
