@@ -83,9 +83,8 @@ def backtest(
     """
     if others := [name for name in request.given if name not in RULES]:
         raise InputError(f"a backtest takes {', '.join(RULES)}, and not {', '.join(others)}")
-    view = DomainView.of(app, request.url.domain)
-    row = watched_row(view.store, request.url)
-    own, given = view.settings_for(row), dict(request.given)
+    view, listing, row, own = _past_of(app, request.url)
+    given = dict(request.given)
     if template or given.get("template") or given.get("product"):  # one way of extracting replaces the other
         given = {"template": None, "product": False} | given
     tried = TargetSettings.from_given(given)
@@ -105,7 +104,7 @@ def backtest(
             "a listing's past is kept as its items' fields, so only when and ignore can be tried"
         )
     else:
-        versions = sorted(_replay_items(view, request.url, settings), key=lambda each: each["at"])
+        versions = sorted(_replay_items(view, listing, settings), key=lambda each: each["at"])
         notes = ["each item's oldest kept version is its baseline, unless it came after the first pass"]
     if group_verbs(settings.when):
         notes.append("a rule about the cheapest depends on other pages, and is not replayed")
@@ -118,6 +117,18 @@ def backtest(
     }
 
 
+def _past_of(app: AppContext, url: Url) -> tuple[DomainView, str, PageRow, TargetSettings]:
+    """The domain that has its versions, its listing's key there, its page, and the rules in force."""
+    home = DomainView.of(app, url.domain)
+    key = home.listing_key(url)
+    if target := home.all_targets.get(key):
+        view, copy = home.at_destination(target)
+        if copy is not target:  # the copy's settings follow an edit only at the next check
+            return view, copy.key, watched_row(view.store, copy.spec.url), target.settings
+    row = watched_row(home.store, url)
+    return home, key, row, home.settings_for(row)
+
+
 def replay(store: DomainStore, row: PageRow, settings: TargetSettings) -> Iterator[Replayed]:
     """What each stored version would have sent under rules with no template."""
     in_memory = replace(settings, blobs="page", history=1)
@@ -125,7 +136,7 @@ def replay(store: DomainStore, row: PageRow, settings: TargetSettings) -> Iterat
 
 
 def watched_row(store: DomainStore, url: Url) -> PageRow:
-    """A watch compares the page where its redirects end."""
+    """A watch compares the page where its redirects end. For another domain, give its copy's URL."""
     row = store.page(url.key)
     for _ in range(_MAX_REDIRECTS):
         if row is not None and row.status == "redirected":
@@ -163,9 +174,9 @@ def _replay(store: _Scratch, stored: PageRow, comparison: ComparisonRules) -> It
         yield _result(version, read.problem or futile, [*versions.alerts])
 
 
-def _replay_items(view: DomainView, url: Url, rules: TargetSettings) -> Iterator[Replayed]:
-    began_at = min((item.first_seen_at for item in view.items(view.listing_key(url))), default=0)
-    for stored in view.items(view.listing_key(url)):
+def _replay_items(view: DomainView, listing: str, rules: TargetSettings) -> Iterator[Replayed]:
+    began_at = min((item.first_seen_at for item in view.items(listing)), default=0)
+    for stored in view.items(listing):
         item, first = replace(stored, past={}, versions=[], prices=None), stored.versions[0]
         if first.change != "added" or first.at == began_at:
             item.versions = [first]

@@ -31,7 +31,6 @@ from pilotfish.storage.records.pages import PAGES_END, PAGES_START, PURGED, Page
 from pilotfish.storage.records.registry import NEVER, Domain
 from pilotfish.storage.records.targets import Crawl, Target
 from pilotfish.storage.records.visit import Visit
-from pilotfish.storage.records.watch_index import WatchSummary
 from pilotfish.storage.tables import past
 from pilotfish.urls.files import file_by_url
 from pilotfish.urls.url import Url, domain_of, with_fingerprint, with_route
@@ -99,8 +98,9 @@ class DomainView:
 
     def describe(self, target: Target) -> TargetRecord:
         summary = replace(summary_of(self._state, target, {}), next_check=self._due(target) or 0)
-        if moved := self._summary_at_destination(target):
-            summary = with_destination(summary, moved)
+        view, copy = self.at_destination(target)
+        if copy is not target:
+            summary = with_destination(summary, summary_of(view._state, copy, {}))
         undelivered = self._undelivered if summary.channels else {}
         health = target_health(summary, undelivered, time.time(), is_watched=target.settings.is_watched)
         return {
@@ -115,16 +115,15 @@ class DomainView:
             "notice": target.notice or None,
         }
 
-    def _summary_at_destination(self, target: Target) -> WatchSummary | None:
-        """Of its copy on the domain where its redirects end, if that is another."""
-        summary = None
+    def at_destination(self, target: Target) -> "tuple[DomainView, Target]":
+        """Its copy on the domain where its redirects end, or itself if they stay here."""
+        last = self
         for _ in range(MAX_REDIRECTS):
             view = self._other(target.moved_to[0]) if target.moved_to else None
             if view is None or target.moved_to[1] not in view.all_targets:
                 break
-            target = view.all_targets[target.moved_to[1]]
-            summary = summary_of(view._state, target, {})
-        return summary
+            last, target = view, view.all_targets[target.moved_to[1]]
+        return last, target
 
     def _other(self, name: str) -> "DomainView | None":
         if name not in self._others:

@@ -85,7 +85,7 @@ _Alerts = dict[tuple[str, int], StayingAlert]
 class _Watch:
     """A target with the past of its pages, and the rules that are proposed for it."""
 
-    view: DomainView
+    view: DomainView  # of the domain that has its pages
     target: Target
     rows: list[PageRow]
     histories: list[History]
@@ -134,10 +134,11 @@ def find_noise(app: AppContext, targets: TargetNames = (), tags: Tags = ()) -> N
     chosen, proposals, skipped = choose(app, targets, tags), [], dict[str, list[str]]()
     versions = size = 0
     for domain in chosen:
-        view, watches = DomainView.of(app, domain.domain), []
+        home, watches = DomainView.of(app, domain.domain), []
         for target in domain.targets:
             try:
-                rows = _rows(view, target)
+                view, copy = home.at_destination(target)
+                rows = _rows(view, copy, target.settings)
                 stored = [version.size for row in rows for version in row.versions]
                 if versions + len(stored) > MAX_VERSIONS or size + sum(stored) > MAX_BYTES:
                     raise InputError(f"one call reads {MAX_VERSIONS:,} versions and {MAX_BYTES >> 20} MiB")
@@ -214,12 +215,12 @@ def apply_proposals(app: AppContext, proposals: Sequence[Proposal]) -> list[Chan
     ]
 
 
-def _rows(view: DomainView, target: Target) -> list[PageRow]:
-    if not target.settings.compares:
+def _rows(view: DomainView, target: Target, settings: TargetSettings) -> list[PageRow]:
+    if not settings.compares:
         raise InputError("it is not watched")
-    if target.settings.when:
+    if settings.when:
         raise InputError("it alerts only on its `when` conditions")
-    if target.settings.depth == 0:
+    if settings.depth == 0:
         return [watched_row(view.store, target.spec.url)]
     rows = filter(view.reached_by([target]), view.stored_pages())
     return list(islice((row for row in rows if row.versions), MAX_VERSIONS + 1))
