@@ -39,7 +39,8 @@ def search(
 ) -> SearchResults:
     """Search the stored pages' text, and give the best passage of each page that matches.
 
-    It first indexes what has changed, for about `seconds`, or with None to the end.
+    Pages that say noindex are left out. It first indexes what has changed, for about `seconds`, or with
+    None to the end.
     """
     if (path := app.search_index) is None:
         raise InputError(

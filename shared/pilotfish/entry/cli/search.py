@@ -55,3 +55,4 @@ def search(words: tuple[str, ...], domain: str, limit: int, as_json: bool, accou
         out()
     if not found["results"]:
         say("No stored page matches.")
+        say("Menus and footers are not searched, nor are pages that say noindex, even watched ones.")

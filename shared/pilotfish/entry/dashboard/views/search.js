@@ -23,7 +23,7 @@ export function searchView() {
     const { domain } = feed.filters;
     const everywhere = domain && button("Search all domains", () => feed.filter({ domain: "" }));
     return [
-      heading("Search", h("span.quiet", `the text of ${domain ? `the pages of ${domain}` : "all stored pages"}`)),
+      heading("Search", h("span.quiet", `the text of ${domain ? `the pages of ${domain}` : "stored pages"}`)),
       h(
         "section.card",
         { "aria-label": "Results", "data-key": "results" },
@@ -53,5 +53,6 @@ function results({ results: found, catching_up: isPartial, refusal, query }) {
   return [
     isPartial && notice("Some pages are still being indexed, so more may come."),
     found.length ? h("ol.entries", found.map(entry)) : empty(query.trim() ? "No page matches." : "Type what to look for."),
+    h("small", "Menus and footers are not searched, nor are pages that say noindex, even watched ones."),
   ];
 }
