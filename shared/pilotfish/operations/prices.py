@@ -53,6 +53,7 @@ class PriceRecord(TypedDict):
     name: str
     domain: str
     url: str
+    listing: Annotated[str | None, Meta(description="The URL of the listing, if the offer is its item.")]
     price: float | None
     price_currency: str | None
     in_stock: Annotated[bool | None, Meta(description="Null if the shop does not say.")]
@@ -249,6 +250,7 @@ class _Comparison:
                 "name": offer.name,
                 "domain": offer.domain,
                 "url": offer.url,
+                "listing": sources[offer.id].listing or None,
                 "price": None,
                 "price_currency": None,
                 "in_stock": None,

@@ -9,10 +9,11 @@ from pilotfish.context import AppContext
 from pilotfish.model.given_url import read_url
 from pilotfish.model.masks import split_masked, unmasked
 from pilotfish.model.validate import NO_DEFAULTS, edited, validate_settings, validate_target, with_defaults
-from pilotfish.operations.adding import add_targets, stored_targets
+from pilotfish.operations.adding import add_targets, asked_for, stored_targets
 from pilotfish.operations.declaration import operation
 from pilotfish.operations.drafts import Cleared
 from pilotfish.operations.moving import is_same_site, refuse_stored_secrets, without_fingerprint
+from pilotfish.operations.secrets import check_secrets
 from pilotfish.operations.targets import find_target, manage
 from pilotfish.operations.types import PageUrl, RawSettings
 from pilotfish.runtime.errors import InputError
@@ -30,6 +31,7 @@ def replace_target(
     to: Annotated[str, Meta(description="The new target's URL.")],
     set: RawSettings = NO_DEFAULTS,
     clear: Cleared = (),
+    dry_run: Annotated[bool, Meta(description="Only check the URL, the settings and the secrets.")] = False,
 ) -> Replaced:
     """Add a target with another's settings, and remove that one. Its stored pages stay where they are."""
     old = find_target(app, read_url(url).url)[1]
@@ -40,12 +42,12 @@ def replace_target(
     if not (stays := is_same_site(old, new.url)):
         refuse_stored_secrets(given, typed)
     new = replace(with_defaults(new, given), paused=old.paused or None)
-    if (
-        (taken := stored_targets(app, [new]).get(new.url.key))
-        and taken.role == "own"
-        and taken.key != old.key
-    ):
+    stored = stored_targets(app, [new])
+    if (taken := stored.get(new.url.key)) and taken.role == "own" and taken.key != old.key:
         raise InputError(f"{new.url.address} is a target already: edit that one")
+    if dry_run:
+        check_secrets(app, asked_for([new], stored))
+        return {"url": new.url.address, "warnings": []}
     added = add_targets(app, [new], trusted=old.trusted and stays)  # which checks the secrets
     if new.url.key != old.key:
         app.alerts.readdress([(old.url, old.settings.notify, given.get("notify") or ())])

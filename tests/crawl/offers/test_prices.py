@@ -71,6 +71,7 @@ def test_crawled_shops_are_compared_as_they_change(market):
         "problem": None,
         "domain": "a.localhost",
         "url": market.web.url("a", "/kettle"),
+        "listing": None,
         "price": 20,
         "price_currency": "EUR",
         "in_stock": True,

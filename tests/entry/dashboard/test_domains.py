@@ -122,6 +122,7 @@ def test_a_sites_text_is_searched_read_and_exported_and_its_broken_links_listed(
     assert faults(page) == []
     page.go_back()
     click(page, "Search its text", "link")
+    expect(region(page, "Results")).to_contain_text("nor are pages that say noindex")
     field(page, "Words or a question").fill("descaling")
     expect(region(page, "Results").get_by_role("listitem")).to_contain_text("b>vinegar")
     assert faults(page) == []
@@ -152,4 +153,19 @@ def test_an_event_is_found_by_name_and_leads_to_its_redirected_watch_and_what_br
     expect(page.get_by_role("button", name="Check now")).to_be_visible()
     expect(page.locator(".heading .badge")).to_have_text("problem")
     expect(region(page, "Compare").locator("del, ins")).to_have_text(["20", "25"])
+    assert faults(page) == []
+
+
+@both_widths
+def test_one_targets_redirect_is_not_said_of_its_whole_domain(page, rig, running, web):
+    redirect(web, "old", "new")
+    web.route("*", "/stays", "A page")
+    web.route("new", "/", "A page")
+    rig.crawl(web.url("old"), web.url("old", "/stays"), depth=0)
+    visit(page, running, "fleet")
+    expect(row(region(page, "Domains"), "old.localhost")).to_contain_text("has a redirect to new.localhost")
+    visit(page, running, "domain", "old.localhost")
+    expect(page.locator(".notice.busy")).to_have_text(
+        "new.localhost has the pages of the targets that redirect there."
+    )
     assert faults(page) == []

@@ -53,6 +53,8 @@ def test_a_listing_is_drafted_trimmed_and_watched(page, rig, running, web):
     visit(page, running, "events", query="type=item_changed")
     region(page, "Events").locator("strong a").click()
     expect(region(page, "Versions")).to_contain_text("+ cost: 50")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Pot k1")
+    expect(page).to_have_title("Pot k1 · Pilotfish")
     assert faults(page) == []
 
 

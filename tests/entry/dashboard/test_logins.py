@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.entry.dashboard.using import both_widths, click, faults, field, region, visit
+from tests.entry.dashboard.using import answer, both_widths, click, faults, field, region, visit
 from tests.support.web import Reply
 
 FORM = """<title>Sign in</title><form method=post><label for=a>Member number:</label><input id=a name=who>
@@ -41,8 +41,9 @@ def test_a_sign_in_form_is_a_problem_until_the_watch_has_its_login(page, rig, ru
 
     site["key"] = "second"
     click(page, "Edit", "link")
-    who, key = (field(page.get_by_role("group", name=f"Field {number}"), "Value") for number in (1, 2))
+    who, key = field(page, "who"), field(page, "key")
     expect(who).to_have_value("***")
+    expect(key).to_have_attribute("type", "password")
     key.fill("second")
     click(page, "Preview")
     expect(page.get_by_role("group", name="Compared text")).to_have_text("Balance 12")
@@ -57,7 +58,10 @@ def test_a_sign_in_form_is_a_problem_until_the_watch_has_its_login(page, rig, ru
         expect(region(page, card)).to_contain_text(
             "Login: what is stored is not sent to another site: type it"
         )
-    assert faults(page) == [] and web.hits("other") == []
+    asked = answer(page, yes=False)
+    click(page, "Save")
+    expect(page.locator("div.problems")).to_contain_text("what is stored is not sent to another site")
+    assert faults(page) == [] and web.hits("other") == asked == []
 
 
 def test_the_form_is_looked_for_with_the_stored_headers_but_only_on_their_site(page, running, web):

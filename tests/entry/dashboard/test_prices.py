@@ -68,3 +68,19 @@ def test_the_lines_share_one_scale_and_a_day_without_an_offer_is_a_gap(page, hos
     assert paths == ["M50 100H75L75 100H100", "M0 0H25L25 50H50M75 50H100"]
     expect(page.get_by_text("No price is tracked yet.")).to_be_visible()
     assert faults(page) == []
+
+
+@both_widths
+def test_a_shops_page_and_its_listings_item_are_told_apart(page, rig, running, web):
+    market = Market(rig, web)
+    market.watch("a", 20, gtin=None, group="Kettles")
+    market.list("a", {"Kettle": 21})
+    visit(page, running, "prices")
+    region(page, "Products").get_by_role("link").click()
+    offers = region(page, "Offers")
+    expect(offers).to_contain_text("2 offers, matched by your group or by name")
+    expect(row(offers, f"in the listing {web.url('a', '/items')}").locator("td.value")).to_have_text("21 EUR")
+    expect(page.locator(".legend li")).to_have_text(
+        ["a.localhost, Kettle: 20 EUR", "a.localhost, Kettle in /items: 21 EUR"]
+    )
+    assert faults(page) == []

@@ -72,3 +72,11 @@ def test_alerts_that_wait_for_a_replaced_address_go_to_the_new_one(rig, web, rou
         assert b"Second" in wait_until(lambda: web.hits("new"))[0].body
         wait_until(lambda: not [*rig.app.alerts.waiting.starting_with(channel_of(web.url("old")))])
         wait_until(lambda: host.get("target", url=url)["state"] == "ok")
+
+
+def test_a_dry_run_refuses_alike_and_changes_nothing(host):
+    host.add({"url": A, "every": "1h", "headers": {"X-Key": "s3cret"}})
+    for to, status in ((B, 202), ("https://b.test/", 400)):
+        reply = host.call("POST", "targets/replace", json={"url": A, "to": to, "dry_run": True})
+        assert reply.status_code == status
+    assert [each["url"] for each in host.get("targets")["targets"]] == [A]

@@ -32,6 +32,7 @@ class Source:
     is_shown: bool  # false from the first answer without it, while its history waits for that to last
     has_left: bool = False  # its page redirects, or its listing has gone
     problem: str = ""  # why its last check failed, so that the price is an earlier one
+    listing: str = ""  # its URL, for an item
 
     def is_followed(self, now: float) -> bool:
         return not self.has_left and any(
@@ -79,12 +80,12 @@ class Shop:
         if (history := item_prices(item)) is None:
             return None
         if (target := self._state.targets.get(item.target)) is None:
-            return Source(history.points, history.points[-1].at, [], is_shown=False)
+            return Source(history.points, history.points[-1].at, [], is_shown=False, listing=item.url)
         checked_at = max(history.points[-1].at, target.last_listed if item.is_listed else 0)
         is_no_listing = not target.failures and target.checked_at > target.last_listed
         has_gone = target.failure in ("missing", "gone") and target.alike >= WARN_AFTER_FAILURES
         owners = [] if target.moved_to or is_no_listing else [target]
-        return Source(history.points, checked_at, owners, item.is_listed, has_gone, target.problem)
+        return Source(history.points, checked_at, owners, item.is_listed, has_gone, target.problem, item.url)
 
 
 class Sources:

@@ -32,6 +32,7 @@ _COLUMNS: Columns = {
     "cheapest_since": "time",
     "product": "text",
     "problem": "text",
+    "listing": "text",
 }
 _HEADER = (
     "DATE",
@@ -46,6 +47,7 @@ _HEADER = (
     "CHECKED",
     "LAST CHECK FAILED",
     "URL",
+    "LISTING",
 )
 _STOCK = {True: "in stock", False: "sold out", None: ""}
 _ROWS_PER_TABLE = 2_000  # a table must see all its rows to align them
@@ -120,6 +122,7 @@ def _row(record: PriceRecord) -> tuple[object, ...]:
         None if is_daily else _minute(record["checked_at"]),
         None if is_daily else with_flags(record["problem"] or ""),
         record["url"],
+        record["listing"],
     )
 
 

@@ -60,9 +60,9 @@ function list({ data, filters }) {
   ]);
 }
 
-function remark({ reason, capped_by, redirects_to: onward }) {
+function remark({ targets, reason, capped_by, redirects_to: onward }) {
   return [
-    onward.length > 0 && `redirects to ${onward.join(", ")}`,
+    onward.length > 0 && `${targets > 1 ? "has a redirect" : "redirects"} to ${onward.join(", ")}`,
     reason ? inWords(reason) : capped_by && `reached its limit of ${capped_by.slice(4)}`,
   ]
     .filter(Boolean)

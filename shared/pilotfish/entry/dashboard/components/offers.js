@@ -8,7 +8,7 @@ import { lineChart, scale } from "./series.js";
 const DAY_MS = 86_400_000;
 const MOST_LINES = 6; // as many as the styles tell apart
 
-export const offerKey = ({ url, name }) => `${url} ${name}`;
+export const offerKey = ({ url, name, listing }) => `${url} ${name} ${listing}`;
 export const isCheapest = (offer) => offer.cheapest_since !== null;
 export const isSoldOut = (offer) => offer.in_stock === false;
 /** Its price is then an earlier check's. */
@@ -26,6 +26,7 @@ export function offerCharts(records, current = records) {
   return h("div.series", [...byCurrency].map(([currency, own]) => chart(currency, own, (offer) => !onOffer.has(offerKey(offer)))));
 }
 
+const pathOf = (url) => url.replace(/^\w+:\/\/[^/]*/, "");
 const bestFirst = (a, b) => b.date.localeCompare(a.date) || isSoldOut(a) - isSoldOut(b) || a.price - b.price;
 
 function chart(currency, records, isGone) {
@@ -42,7 +43,8 @@ function chart(currency, records, isGone) {
       return `${isJoined ? "L" : "M"}${axes.x(startOf(day))} ${axes.y(day.price)}H${axes.x(startOf(day) + DAY_MS)}`;
     });
   const isAlone = (offer) => all.filter(([other]) => other.domain === offer.domain).length === 1;
-  const shop = (offer) => (isAlone(offer) ? offer.domain : `${offer.domain}, ${shown(offer.name, 40)}`);
+  const which = ({ name, listing }) => `${shown(name, 40)}${listing ? ` in ${shown(pathOf(listing), 40)}` : ""}`;
+  const shop = (offer) => (isAlone(offer) ? offer.domain : `${offer.domain}, ${which(offer)}`);
   const label = (offer) => `${shop(offer)}: ${priceOf(offer)}${isGone(offer) ? ", gone" : isSoldOut(offer) ? ", sold out" : ""}`;
   const labels = lines.map((days) => label(days.at(-1)));
   const shapes = lines.map((days, index) => h(`path.line${index}`, { d: path(days).join("") }, h("title", labels[index])));

@@ -81,9 +81,13 @@ async function purge({ name, targets, reached_from: sources }) {
 }
 
 /** Where its targets' pages are, and whose work it has. */
-function connections({ redirects_to: onward, reached_from: sources }) {
+function connections({ targets, redirects_to: onward, reached_from: sources }) {
+  const leadsTo = (link) =>
+    targets > 1
+      ? [link, " has the pages of the targets that redirect there."]
+      : ["It redirects to ", link, ", which has the pages."];
   const lines = [
-    ...onward.map((name) => ["It redirects to ", h("a", { href: domainHref(name) }, name), ", which has the pages."]),
+    ...onward.map((name) => leadsTo(h("a", { href: domainHref(name) }, name))),
     ...sources.map(({ by, url }) =>
       by === "crawl"
         ? ["It was reached by the crawl of ", h("a", { href: domainHref(url) }, url), "."]

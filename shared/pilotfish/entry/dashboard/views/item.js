@@ -17,8 +17,9 @@ export function itemView(url) {
       h("header", h("h3", `Version ${number}`), badge(change), h("span.quiet", when(at))),
       diff && lineDiff(diff),
     );
+  const title = () => String(story.data?.fields.name || story.data?.fields.title || key); // as its events have it
   const draw = (item) => [
-    heading(key, badge(item.status), h("span.quiet", "on ", pageLink(url))),
+    heading(title(), badge(item.status), h("span.quiet", "on ", pageLink(url))),
     h(
       "div.columns",
       h(
@@ -29,5 +30,5 @@ export function itemView(url) {
       h("div.stack", card("Fields", null, fieldFacts(item.fields))),
     ),
   ];
-  return { title: () => key, feeds: [story], draw: () => (story.data ? draw(story.data) : [loading()]) };
+  return { title, feeds: [story], draw: () => (story.data ? draw(story.data) : [loading()]) };
 }

@@ -12,7 +12,7 @@ import { counted, number, shown } from "../core/format.js";
 import { may } from "../core/role.js";
 
 const PERIODS = Object.entries({ "30d": "30 days", "90d": "90 days", "365d": "A year", "730d": "Two years" });
-const MATCHED_BY = { group: "the group that you named", gtin: "barcode", mpn: "brand and part number", name: "name" };
+const MATCHED_BY = { group: "your group", gtin: "barcode", mpn: "brand and part number", name: "name" };
 
 export function pricesView() {
   // Half of a tag is refused, and the filters must stay on the screen for the rest to be typed.
@@ -96,12 +96,12 @@ function offersCard(offers) {
   const matches = [...new Set(offers.map((offer) => MATCHED_BY[offer.matched_by]))].filter(Boolean);
   const shop = (offer) => [
     h("div.name", pageLink(offer.url, offer.domain), isCheapest(offer) && badge("cheapest"), isSoldOut(offer) && badge("sold_out")),
-    h("small", h("bdi", shown(offer.name, 200))),
+    h("small", h("bdi", shown(offer.name, 200)), offer.listing && [", in the listing ", pageLink(offer.listing)]),
     failedCheck(offer),
   ];
   return card(
     "Offers",
-    `${counted(offers.length, "offer")}${matches.length ? `, matched by ${matches.join(" or ")}` : ""}`,
+    `${counted(offers.length, "offer")}${matches.length ? `, matched by ${matches.join(" or by ")}` : ""}`,
     table(offers, offerKey, [
       ["Shop", shop, ".wide"],
       ["Price", priceOf, ".value"],

@@ -13,6 +13,7 @@ const STEPS = {
   scroll: ["Scroll to the end"],
   wait: ["Wait for", "such as .results"],
 };
+const MASK = "***";
 const SECRET = /pass|pwd|pin\b|secret|token|kennwort/i;
 const USUAL_FIELDS = [
   [/pass|pwd|kennwort/i, "Password"],
@@ -70,7 +71,7 @@ function stepRow(step) {
     subject.hidden = kind.value === "scroll";
     subject.placeholder = STEPS[kind.value][1] ?? "";
     value.hidden = !["fill", "select"].includes(kind.value);
-    value.type = SECRET.test(subject.value) ? "password" : "text";
+    value.type = (step.value === MASK && kind.value === "fill") || SECRET.test(subject.value) ? "password" : "text";
   }
 
   fit();
@@ -88,14 +89,15 @@ function stepRow(step) {
 function fieldRow({ name: given = "", value: stored, type, label }) {
   const name = h("input", { value: given, autocomplete: "off", oninput: fit });
   const value = h("input", { value: stored, autocomplete: "new-password" });
+  const isMasked = stored === MASK && !type; // any of them may be the password
   const fields = [labelled("", value), labelled("Its name in the form", name)];
 
   function fit() {
     const isFound = name.value === given;
-    const isSecret = type === "password" || SECRET.test(name.value);
+    const isSecret = type === "password" || isMasked || SECRET.test(name.value);
     const usual = USUAL_FIELDS.find(([pattern]) => pattern.test(`${name.value} ${(isFound && type) || ""}`));
     value.type = isSecret ? "password" : "text";
-    fields[0].firstChild.textContent = (isFound && label) || (usual?.[1] ?? "Value");
+    fields[0].firstChild.textContent = (isFound && label) || usual?.[1] || name.value.trim() || "Value";
   }
 
   fit();

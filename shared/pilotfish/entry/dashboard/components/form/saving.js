@@ -38,12 +38,12 @@ export async function saveEdit(target, { url, set, clear }, template) {
 }
 
 async function replace(target, changes, template) {
+  const body = { url: target.url, ...changes };
+  await post("targets/replace", { ...body, dry_run: true }); // so that a refusal comes before the question
   const question = `That is another page, so its history starts anew. The versions of ${target.url} are kept. Go on?`;
   if (!confirm(question)) return undefined;
   // With other steps it has another address, which only the answer tells.
-  const { url, warnings } = await withTemplate(template, undefined, () =>
-    post("targets/replace", { url: target.url, ...changes }),
-  );
+  const { url, warnings } = await withTemplate(template, undefined, () => post("targets/replace", body));
   return { done: "Saved.", warnings, next: href("page", url) };
 }
 
