@@ -59,6 +59,10 @@ class AddCounts(TypedDict):
     unchanged: int
 
 
+class ListPreview(AddCounts):
+    without_template: Annotated[list[str], Meta(description="Those with neither a template nor `product`.")]
+
+
 class Added(AddCounts):
     accepted: int
     domains: list[str]
@@ -164,12 +168,13 @@ def preview_list(
     base64: _Base64 = "",
     name: _Name = "",
     settings: RawSettings = NO_DEFAULTS,
-) -> AddCounts:
+) -> ListPreview:
     """What adding a list would add, and what it would change."""
     targets, _ = _read_list(text, base64, name, settings)
     stored = stored_targets(app, targets)
     check_secrets(app, asked_for(targets := with_secrets(targets, stored), stored))
-    return preview_add(targets, stored)
+    plain = (each for each in targets if not (each.given.get("template") or each.given.get("product")))
+    return {**preview_add(targets, stored), "without_template": [each.url.address for each in plain]}
 
 
 def _read_list(

@@ -147,6 +147,7 @@ def test_steps_are_previewed_added_and_shown_masked(page, host, web):
     page.get_by_role("link", name=re.compile("127.0.0.2")).first.click()
     press(page, "Edit", "link")
     expect(field(second, "Value")).to_have_value("***")
+    field(second, "Value").focus()
     expect(field(second, "Value")).to_have_attribute("type", "password")
     [target] = host.get("targets")["targets"]
     assert target["steps"] == [{"click": "#cookies", "optional": True}, {"fill": "input", "value": "***"}]

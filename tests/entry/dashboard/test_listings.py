@@ -6,9 +6,10 @@ from playwright.sync_api import expect
 
 from tests.entry.dashboard.using import answer, both_widths, click, faults, field, region, row, visit
 from tests.entry.http.hosting import SETTINGS, HttpHost, app_on
-from tests.monitor.shop import Shop
+from tests.monitor.shop import TEMPLATE, Shop
 from tests.support.web import Reply
 
+LISTING = "<ul>" + "".join(f'<li><a href="/{n}">Page {n}</a>' for n in range(9))
 FEED = "<rss><channel><item><guid>1</guid><title>First</title></item></channel></rss>"
 
 
@@ -80,7 +81,7 @@ def test_a_page_with_no_items_is_refused_and_a_feed_reopens_as_one(page, rig, ru
 
 
 def test_a_save_that_does_not_happen_stores_no_template(page, storage, web):
-    web.route("a", "*", "<ul>" + "".join(f'<li><a href="/{n}">Page {n}</a>' for n in range(9)))
+    web.route("a", "*", LISTING)
     with HttpHost(app_on(storage, **SETTINGS)) as host:
         url, problems = web.url("a"), page.locator("div.problems")
         taken = "-".join(re.findall(r"\w+", url)[1:])
@@ -124,3 +125,61 @@ def test_a_save_that_does_not_happen_stores_no_template(page, storage, web):
         [template] = host.get("templates")["templates"]
         assert template["name"] == host.get("target", url=url)["template"]
         assert host.app.templates.source(taken) == "one that this release cannot read"
+
+
+def upload(page, host, text):
+    visit(page, host, "add", query="kind=listing")
+    field(page, "Or a list").set_input_files(
+        {"name": "list.csv", "mimeType": "text/csv", "buffer": text.encode()}
+    )
+    click(page, "Start watching")
+
+
+def templates_of(host):
+    return {each["url"]: each["template"] for each in host.get("targets")["targets"]}
+
+
+@both_widths
+def test_an_uploaded_list_gets_the_template_of_its_first_url_that_has_none(page, storage, web):
+    web.route("a", "*", LISTING)
+    own, *others = (web.url("a", f"/list{number}") for number in range(8))
+    with HttpHost(app_on(storage, **SETTINGS)) as host:
+        host.app.templates.save("shop", TEMPLATE)
+        upload(page, host, "\n".join(["url,template", f"{own},shop", *(f"{url}," for url in others)]))
+        expect(page.get_by_text("9 items")).to_be_visible()
+        expect(page.get_by_text(f"From {others[0]}")).to_be_visible()
+        assert faults(page) == [] and templates_of(host) == {}
+        click(page, "Start watching")
+        expect(page.get_by_text("Only 6 of the 7 URLs were tried for items.")).to_be_visible()
+        drafted = f"a-localhost-{web.port}-list1"
+        assert templates_of(host) == {own: "shop", **dict.fromkeys(others, drafted)}
+
+
+def test_a_list_is_saved_only_if_each_page_that_answers_has_items(page, storage, web):
+    web.route("shop", "/", LISTING)
+    web.route("plain", "/", "<h1>About us</h1><p>We sell pots.")
+    web.route("*", "/feed", Reply(FEED, content_type="application/rss+xml"))
+    shop, plain, down, feed = web.url("shop"), web.url("plain"), web.url("down"), web.url("a", "/feed")
+    with HttpHost(app_on(storage, **SETTINGS)) as host:
+        problems = page.locator("div.problems")
+        upload(page, host, plain)
+        expect(problems).to_contain_text("No items were found, so nothing was saved")
+        field(page, "Or a list").set_input_files([])
+        field(page, "URLs").fill(f"{feed}\n{plain}")
+        click(page, "Start watching")
+        expect(problems).to_contain_text(f"{plain} is no feed")
+        field(page, "URLs").fill(f"{shop}\n{plain}")
+        click(page, "Find the items")
+        expect(page.get_by_text("9 items")).to_be_visible()
+        click(page, "Start watching")
+        expect(problems).to_contain_text(f"{plain} has no items like those of {shop}")
+        assert templates_of(host) == {} and host.get("templates")["templates"] == []
+
+        field(page, "URLs").fill("")
+        feeds = [down, feed, web.url("b", "/feed")]
+        upload(page, host, "\n".join(feeds))
+        expect(page.get_by_text(f"{down} was not tried")).to_be_visible()
+        host.app.templates.save("shop", TEMPLATE)
+        upload(page, host, f"url,template\n{plain},shop")
+        expect(page.get_by_text("Added 1 target.")).to_be_visible()
+        assert templates_of(host) == {**dict.fromkeys(feeds), plain: "shop"}

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.entry.dashboard.using import answer, both_widths, click, faults, field, region, visit
+from tests.entry.dashboard.using import answer, both_widths, click, faults, field, region, type_in, visit
 from tests.support.web import Reply
 
 FORM = """<title>Sign in</title><form method=post><label for=a>Member number:</label><input id=a name=who>
@@ -43,8 +43,9 @@ def test_a_sign_in_form_is_a_problem_until_the_watch_has_its_login(page, rig, ru
     click(page, "Edit", "link")
     who, key = field(page, "who"), field(page, "key")
     expect(who).to_have_value("***")
+    who.focus()
+    type_in(page, "key", "second")
     expect(key).to_have_attribute("type", "password")
-    key.fill("second")
     click(page, "Preview")
     expect(page.get_by_role("group", name="Compared text")).to_have_text("Balance 12")
 

@@ -75,12 +75,13 @@ def test_a_shops_page_and_its_listings_item_are_told_apart(page, rig, running, w
     market = Market(rig, web)
     market.watch("a", 20, gtin=None, group="Kettles")
     market.list("a", {"Kettle": 21})
+    market.watch("b", 22, "/jug", gtin=None, group="Kettles")
     visit(page, running, "prices")
     region(page, "Products").get_by_role("link").click()
     offers = region(page, "Offers")
-    expect(offers).to_contain_text("2 offers, matched by your group or by name")
+    expect(offers).to_contain_text("3 offers, matched by your group or by name")
     expect(row(offers, f"in the listing {web.url('a', '/items')}").locator("td.value")).to_have_text("21 EUR")
     expect(page.locator(".legend li")).to_have_text(
-        ["a.localhost, Kettle: 20 EUR", "a.localhost, Kettle in /items: 21 EUR"]
+        ["a.localhost, Kettle: 20 EUR", "a.localhost, Kettle in /items: 21 EUR", "b.localhost: 22 EUR"]
     )
     assert faults(page) == []

@@ -23,6 +23,12 @@ export function oneAtATime(handler) {
   };
 }
 
+/** Wraps a handler that only reads, so that it can be pressed again meanwhile. See `Latest` in feed.js. */
+export const restartable = (handler) => (event) => {
+  lastStarted = event.submitter ?? event.currentTarget;
+  handler(event);
+};
+
 // A server on the same machine has answered before the second click comes.
 function skipSecondClick(event) {
   if (event.detail < 2) lastStarted = undefined;

@@ -99,6 +99,38 @@ export class PagedFeed extends Feed {
   }
 }
 
+/** The answer to what a button asked last. `subject` gives what the screen is about now, such as a typed URL. */
+export class Latest {
+  #asked; // its question and subject, its answer, which is {} while on its way, and until then its work
+  #subject;
+  #onChange;
+
+  constructor(subject, onChange = () => {}) {
+    this.#subject = subject;
+    this.#onChange = onChange;
+  }
+
+  /** Undefined until it is asked, and while the screen is about something else. */
+  get answer() {
+    return this.#asked && this.#asked.subject === this.#subject() ? this.#asked.answer : undefined;
+  }
+
+  /** The same question is not sent twice at once. `take` is given an outcome that counts, before it shows. */
+  ask(question, load, take = () => {}) {
+    const text = JSON.stringify(question);
+    if (this.answer && this.#asked.work && this.#asked.text === text) return this.#asked.work;
+    const asked = (this.#asked = { text, subject: this.#subject(), answer: {} });
+    asked.work = settled(load(question)).then((outcome) => {
+      if (this.#asked !== asked) return;
+      Object.assign(asked, { answer: outcome, work: undefined });
+      take(outcome);
+      this.#onChange();
+    });
+    this.#onChange();
+    return asked.work;
+  }
+}
+
 /** Gives a function that asks once for each key, and until the answer has come returns {}. */
 export function askedOnce(onChange) {
   const answers = new Map();

@@ -4,8 +4,9 @@ import { answered, button, card, empty, heading, linkButton, loading } from "../
 import { previewReport } from "../components/preview.js";
 import { href } from "../core/address.js";
 import { get, post, send } from "../core/api.js";
+import { restartable } from "../core/busy.js";
 import { h } from "../core/dom.js";
-import { Feed, settled } from "../core/feed.js";
+import { Feed, Latest, settled } from "../core/feed.js";
 import { may } from "../core/role.js";
 import { reporting, toast } from "../core/toast.js";
 
@@ -14,17 +15,15 @@ const START = '[fields]\nname = "h1"\nprice = { css = ".price", type = "price" }
 export function templatesView(name, redraw) {
   const list = new Feed(() => get("templates"), 4);
   const stored = new Feed(async () => (name ? (await get("template", { name })).source : START), 0);
-  const url = h("input", { placeholder: "A page's URL", "aria-label": "URL to try it on", required: true });
-  const onsubmit = async (event) => {
+  const url = h("input", { placeholder: "A page's URL", "aria-label": "URL to try it on", required: true, oninput: redraw });
+  const tried = new Latest(() => url.value, redraw);
+  const onsubmit = restartable((event) => {
     event.preventDefault();
-    tried = {};
-    redraw();
     const body = { target: { url: url.value }, template_source: editor.elements.source.value };
-    tried = await settled(post("preview", body));
-    redraw();
-  };
+    tried.ask(body, () => post("preview", body));
+  });
   const trying = h("form.filters", { "data-key": "try", onsubmit }, url, h("button", "Preview"));
-  let editor, tried;
+  let editor;
 
   function draw() {
     if (!list.data || stored.data === undefined) return [loading()];
@@ -36,7 +35,7 @@ export function templatesView(name, redraw) {
         h("small", [each.items && "a listing", each.fields.join(", "), ...each.match].filter(Boolean).join(" · ")),
       );
     const entries = list.data.templates.map(entry);
-    const report = tried ? answered(tried, previewReport) : h("p.quiet", "See what it reads, before you save it.");
+    const report = tried.answer ? answered(tried.answer, previewReport) : h("p.quiet", "See what it reads, before you save it.");
     return [
       heading("Templates", may("write") && name && h("div.actions", linkButton("New template", href("templates")))),
       h(

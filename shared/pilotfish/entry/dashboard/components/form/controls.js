@@ -36,12 +36,12 @@ export const ownZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 /**
  * A control has its `element` and `input`, its `text`, which is blank while the setting is left alone, the
- * `value` to send, any `problem`, and `enter(text)`, which is as if that were typed. `findInputs` is for a login.
+ * `value` to send, any `problem`, and `enter(text)`, which is as if that were typed. `signInRequest` is for a login.
  */
-export function controlsFor(schema, given = {}, findInputs = undefined) {
+export function controlsFor(schema, given = {}, signInRequest = undefined) {
   // `every` takes a range, and a new one replaces both of its ends.
   const values = given.every_max ? { ...given, every: `${span(given.every)}..${span(given.every_max)}` } : given;
-  const editors = { steps: () => stepsEditor(), login: () => loginEditor(findInputs) };
+  const editors = { steps: () => stepsEditor(), login: () => loginEditor(signInRequest) };
   const make = (name, setting) =>
     name in editors ? structured(name, setting, values[name], editors[name]()) : control(name, setting, values[name]);
   const settings = Object.entries(schema.properties).filter(([name]) => !["url", "every_max"].includes(name));

@@ -2,6 +2,9 @@
 
 import { get, orNothing, post, send } from "../../core/api.js";
 
+/** A draft's source with the columns that were kept, by their new names. Nothing if there is no draft. */
+export const revised = async (revision) => revision && (await post("templates/revise", revision)).source;
+
 /** Gives it a name after its URL that no other template has. Nothing is stored yet. */
 export async function withName(source, url) {
   const stem =

@@ -1,37 +1,55 @@
 // A listing's template, drafted from its page and shown as a table whose columns can be renamed and unticked.
 
 import { post } from "../../core/api.js";
+import { restartable } from "../../core/busy.js";
 import { h, patch } from "../../core/dom.js";
-import { settled } from "../../core/feed.js";
+import { Latest, settled } from "../../core/feed.js";
 import { counted, shown } from "../../core/format.js";
 import { answered, button, notices, scrolling } from "../parts.js";
+import { revised, withName } from "./drafted.js";
+import { named, sampleOf, tryOthers } from "./sample.js";
 
 const ROWS_SHOWN = 8;
 
-/** `draft` gives the form's settings as `templates/draft` takes them. */
+const isNeedless = (error) => error?.details?.[0].code === "needless";
+
+/** `draft` is the form's. */
 export function listingDraft(draft) {
   const element = h("div.stack.tight.listing");
-  let answer, draftedFor, columns;
+  const latest = new Latest(draft.subject, draw);
+  let columns;
 
-  const isFeed = () => answer?.error?.details?.[0].code === "needless";
-
-  async function find() {
-    const pending = (answer = {});
-    draftedFor = draft().target.url;
-    draw();
+  function bodyFor(url) {
     const {
       target: { template: _, when: __, ...target },
       ...rest
-    } = draft();
-    const asked = target.url
-      ? post("templates/draft", { target, ...rest, spare: true })
-      : Promise.reject(new Error("Give a URL first."));
-    const outcome = await settled(asked);
-    if (answer !== pending) return;
-    answer = outcome;
-    columns = Object.entries(outcome.data?.columns ?? {}).map(([old, isKept]) => ({ old, name: old, isKept }));
-    draw();
+    } = draft.toFetch();
+    return { target: { ...target, url }, ...rest };
   }
+
+  async function sample() {
+    if (draft.isList()) return sampleOf(await draft.list());
+    if (!draft.url()) throw new Error("Give a URL first.");
+    return { urls: [draft.url()], count: 1 };
+  }
+
+  /** The first URL that is a feed or has items is `from`, and the latter has a `template`. One may be down. */
+  async function load() {
+    const errors = [];
+    for (const from of (await sample()).urls) {
+      const { data: template, error } = await settled(post("templates/draft", { ...bodyFor(from), spare: true }));
+      if (template || isNeedless(error)) return { from, template };
+      errors.push(error);
+    }
+    if (errors.length) throw errors[0];
+    return {};
+  }
+
+  function take({ data }) {
+    columns = Object.entries(data?.template?.columns ?? {}).map(([old, isKept]) => ({ old, name: old, isKept }));
+  }
+
+  const find = () => latest.ask([bodyFor(""), draft.typed()], load, take);
 
   function found({ items, item_count: count, key, next, notes }) {
     const head = (column) => {
@@ -66,31 +84,43 @@ export function listingDraft(draft) {
     ];
   }
 
+  function outcome({ from, template }) {
+    if (!from) return h("p", "The list names a template for each URL.");
+    return [
+      draft.isList() && h("small", `From ${named(from)}`),
+      template ? found(template) : h("p", "It is a feed, so each new entry is an alert."),
+    ];
+  }
+
   function draw() {
     const idle = h("p.quiet", "Pilotfish finds the list on the page, and you choose its columns.");
-    const outcome = () => (isFeed() ? h("p", "It is a feed, so each new entry is an alert.") : answered(answer, found));
     patch(element, () => [
-      h("div", button("Find the items", find)),
-      h("div.stack.tight", { "aria-live": "polite" }, answer ? outcome() : idle),
+      h("div", button("Find the items", restartable(find))),
+      h("div.stack.tight", { "aria-live": "polite" }, latest.answer ? answered(latest.answer, outcome) : idle),
     ]);
   }
 
-  /** The drafted template as the table now has it, or nothing. */
-  async function source() {
-    if (!answer?.data || draftedFor !== draft().target.url) return undefined;
+  /** The drafted template with the table's choice of columns, or nothing. */
+  function revision() {
+    const { template } = latest.answer?.data ?? {};
+    if (element.hidden || !template) return undefined;
     const names = Object.fromEntries(columns.filter((each) => each.isKept).map(({ old, name }) => [old, name]));
-    return (await post("templates/revise", { source: answer.data.source, names })).source;
+    return { source: template.source, names };
   }
 
-  /** Whether the form may be saved. The first time, it only shows the items. Throws if there are none. */
-  async function isReady() {
-    const wasShown = answer?.data && draftedFor === draft().target.url;
+  /** The `drafted` template to save, if any, and `warnings`. The first time, it only shows the items. Throws if there are none. */
+  async function toSave() {
+    const wasShown = revision();
     if (!wasShown) await find();
-    if (answer.error && !isFeed())
-      throw new Error(`No items were found, so nothing was saved: ${answer.error.message}`);
-    return Boolean(wasShown) || isFeed();
+    const { data, error } = latest.answer ?? {};
+    if (error) throw new Error(`No items were found, so nothing was saved: ${error.message}`);
+    if (!data) throw new Error("The form was changed meanwhile, so nothing was saved.");
+    if (data.template && !wasShown) return undefined;
+    const source = await revised(revision());
+    const warnings = await tryOthers(await sample(), data.from, source, bodyFor);
+    return { drafted: source && (await withName(source, data.from)), warnings };
   }
 
   draw();
-  return { element, source, isReady };
+  return { element, draw, revision, toSave };
 }

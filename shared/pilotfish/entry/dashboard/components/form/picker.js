@@ -1,29 +1,28 @@
 // Pointing at a part of a page, in its picture or among its lines. One answer of the API serves every click.
 
+import { restartable } from "../../core/busy.js";
 import { h } from "../../core/dom.js";
-import { settled } from "../../core/feed.js";
+import { Latest } from "../../core/feed.js";
 import { patternOf } from "../../core/patterns.js";
 import { answered, button, card, notices } from "../parts.js";
 
 const MOVES = { ArrowRight: "next", ArrowLeft: "previous", ArrowUp: "wider", ArrowDown: "narrower" };
 
-/** Gives the function that draws its card. `fetchPage` answers as `pick` does. */
-export function picker(controls, fetchPage, redraw) {
+/** Gives the function that draws its card. `draft` is the form's, and `fetchPage` answers as `pick` does. */
+export function picker(controls, draft, fetchPage, redraw) {
   const [select, remove, ignore, render] = ["select", "remove", "ignore", "render"].map((name) => controls.get(name));
-  let answer, picture, size, chosen, hovered, narrowest;
+  const latest = new Latest(draft.url, redraw);
+  let picture, size, chosen, hovered, narrowest;
   let [sought, said] = ["", ""];
-  const places = () => answer.data.places;
+  const places = () => latest.answer.data.places;
 
-  async function load() {
-    answer = {};
-    redraw();
-    const outcome = await settled(fetchPage());
+  const load = restartable(() => latest.ask(draft.toFetch(), fetchPage, take));
+
+  function take({ data }) {
     URL.revokeObjectURL(picture);
-    picture = outcome.data?.picture && URL.createObjectURL(jpegOf(outcome.data.picture));
-    answer = outcome;
+    picture = data?.picture && URL.createObjectURL(jpegOf(data.picture));
     size = chosen = hovered = undefined;
     said = "";
-    redraw();
   }
 
   function choose(place) {
@@ -225,10 +224,12 @@ export function picker(controls, fetchPage, redraw) {
   return () =>
     card(
       "Pick on the page",
-      button(answer?.data ? "Fetch it again" : "Show the page", load),
+      button(latest.answer?.data ? "Fetch it again" : "Show the page", load),
       h(
         "div.stack.tight",
-        answer ? answered(answer, found) : h("p.quiet", "Point at what to watch, or at what to leave out."),
+        latest.answer
+          ? answered(latest.answer, found)
+          : h("p.quiet", "Point at what to watch, or at what to leave out."),
       ),
     );
 }

@@ -1,7 +1,9 @@
 // Real fields for the settings that have a structure: a browser's steps, and a login.
 
+import { post } from "../../core/api.js";
+import { restartable } from "../../core/busy.js";
 import { h } from "../../core/dom.js";
-import { settled } from "../../core/feed.js";
+import { Latest } from "../../core/feed.js";
 import { labelOf } from "../../core/wording.js";
 import { button } from "../parts.js";
 
@@ -24,6 +26,10 @@ const USUAL_FIELDS = [
 const input = (label, value = "", more = {}) =>
   h("input", { "aria-label": label, placeholder: label, autocomplete: "off", value, ...more });
 const labelled = (text, control, help) => h("label", h("span", text), control, help && h("small", help));
+
+/** Any stored value may be the password. It waits for the focus, as browsers take several password fields for several forms. */
+const hidesTyping = (control, stored) =>
+  stored === MASK && (control === document.activeElement || control.value !== MASK);
 
 /** A list whose rows can be added, moved up and removed. `make` gives a row's `fields` and its `read()`. */
 function rowList(noun, make, { isOrdered = false } = {}) {
@@ -64,14 +70,14 @@ function stepRow(step) {
   );
   const kind = h("select", { "aria-label": "Action", oninput: fit }, options);
   const subject = input("Element or key", given === "scroll" ? "" : step[given], { oninput: fit });
-  const value = input("Value", step.value, { autocomplete: "new-password" });
+  const value = input("Value", step.value, { autocomplete: "new-password", onfocus: fit });
   const optional = h("input", { type: "checkbox", checked: Boolean(step.optional) });
 
   function fit() {
     subject.hidden = kind.value === "scroll";
     subject.placeholder = STEPS[kind.value][1] ?? "";
     value.hidden = !["fill", "select"].includes(kind.value);
-    value.type = (step.value === MASK && kind.value === "fill") || SECRET.test(subject.value) ? "password" : "text";
+    value.type = (kind.value === "fill" && hidesTyping(value, step.value)) || SECRET.test(subject.value) ? "password" : "text";
   }
 
   fit();
@@ -88,13 +94,12 @@ function stepRow(step) {
 /** `label` and `type` are the page's own. A stored login has only the names, so these are then guessed. */
 function fieldRow({ name: given = "", value: stored, type, label }) {
   const name = h("input", { value: given, autocomplete: "off", oninput: fit });
-  const value = h("input", { value: stored, autocomplete: "new-password" });
-  const isMasked = stored === MASK && !type; // any of them may be the password
+  const value = h("input", { value: stored, autocomplete: "new-password", onfocus: fit });
   const fields = [labelled("", value), labelled("Its name in the form", name)];
 
   function fit() {
     const isFound = name.value === given;
-    const isSecret = type === "password" || isMasked || SECRET.test(name.value);
+    const isSecret = type === "password" || (!type && hidesTyping(value, stored)) || SECRET.test(name.value);
     const usual = USUAL_FIELDS.find(([pattern]) => pattern.test(`${name.value} ${(isFound && type) || ""}`));
     value.type = isSecret ? "password" : "text";
     fields[0].firstChild.textContent = (isFound && label) || usual?.[1] || name.value.trim() || "Value";
@@ -110,16 +115,17 @@ export function stepsEditor() {
   return { ...rows, read: () => (rows.read().length ? rows.read() : null), write: (steps) => rows.write(steps ?? []) };
 }
 
-/** `findInputs` is given the sign-in page, if one is typed, and answers as `login/inputs` does. */
-export function loginEditor(findInputs) {
+/** `signInRequest` is given the sign-in page, if one is typed, and gives the body for `login/inputs`. */
+export function loginEditor(signInRequest) {
   const [url, loggedOut] = [h("input", { autocomplete: "url" }), h("input", { placeholder: "input[type=password]" })];
   const [fields, steps, status] = [rowList("field", fieldRow), stepsEditor(), h("small", { role: "status" })];
   const ways = [
     h("option", { value: "fields" }, "Send its form"),
     h("option", { value: "steps" }, "Take steps in a browser"),
   ];
+  const latest = new Latest(() => signInRequest(url.value.trim()).target.url);
   const way = h("select", { oninput: fit }, ways);
-  const start = button("Add a login", () => (open(true), find()));
+  const start = button("Add a login", restartable(() => (open(true), find())));
   const stop = button("Remove the login", () => (write(null), start.focus()));
   const details = h(
     "div.stack.tight.inset",
@@ -128,7 +134,7 @@ export function loginEditor(findInputs) {
     fields.element,
     steps.element,
     labelled("Logged out when this shows", loggedOut, "A selector. It then logs in again."),
-    h("div.actions", button("Find the form's fields", find), stop),
+    h("div.actions", button("Find the form's fields", restartable(find)), stop),
   );
 
   function fit() {
@@ -140,9 +146,18 @@ export function loginEditor(findInputs) {
     if (isOpen && details.isConnected) url.focus();
   }
 
-  async function find() {
+  function find() {
     status.textContent = "Looking for the form…";
-    const { data, error } = await settled(findInputs(url.value.trim()));
+    latest.ask(signInRequest(url.value.trim()), load, take);
+  }
+
+  async function load(body) {
+    if (!body.target.url) throw new Error("Give the sign-in page, or the URL to watch.");
+    return post("login/inputs", body);
+  }
+
+  function take({ data, error }) {
+    if (!latest.answer) return status.replaceChildren(); // another page has been typed since
     status.textContent = error ? error.message : "Found the form. Give a value for each of its fields.";
     if (error) return;
     const typed = new Map(fields.read());

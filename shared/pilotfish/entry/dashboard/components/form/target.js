@@ -9,7 +9,6 @@ import { toast } from "../../core/toast.js";
 import { problemInWords } from "../../core/wording.js";
 import { button } from "../parts.js";
 import { changesIn, controlsFor, ON_THE_CLOCK, ownZone } from "./controls.js";
-import { withName } from "./drafted.js";
 import { listingDraft } from "./listing.js";
 import { saveEdit, saveNew } from "./saving.js";
 import { trials } from "./trials.js";
@@ -55,7 +54,7 @@ export const unsaved = new Map();
 
 /** Gives its `element`, and `open()`. `purpose` is its key among the unsaved forms. */
 export function targetForm(schema, target, storedKind, purpose) {
-  const controls = controlsFor(schema, target?.given, findInputs);
+  const controls = controlsFor(schema, target?.given, signInRequest);
   const [every, cron, depth, product, template, timezone, when] = "every cron depth product template timezone when"
     .split(" ")
     .map((name) => controls.get(name));
@@ -82,8 +81,22 @@ export function targetForm(schema, target, storedKind, purpose) {
   const hasInterval = () => Boolean(every.text && !/^(off|never)$/i.test(every.text));
   const hasSchedule = () => hasInterval() || Boolean(cron.text);
   const firstUrl = () => urls.value.trim().split("\n")[0].trim();
-  const draft = { changes, toFetch };
-  const listing = listingDraft(toFetch);
+  const draft = {
+    url: firstUrl,
+    typed: () => urls.value,
+    subject: () => file.files[0] ?? firstUrl(),
+    isList: () => !target && (file.files.length > 0 || urls.value.trim() !== firstUrl()),
+    list,
+    changes,
+    toFetch,
+  };
+  const listing = listingDraft(draft);
+
+  /** As `targets/list` takes it. */
+  async function list() {
+    const [chosen] = file.files;
+    return chosen ? { name: chosen.name, base64: await base64Of(chosen) } : { name: "URLs", text: urls.value };
+  }
 
   /** A schedule alone means one page, and none means a crawl, so the depth follows the chosen kind instead. */
   function changes() {
@@ -102,13 +115,12 @@ export function targetForm(schema, target, storedKind, purpose) {
   }
 
   /** The sign-in page is asked for as a login would ask: plainly, and with the headers only on the watch's site. */
-  async function findInputs(page) {
-    if (!page && !firstUrl()) throw new Error("Give the sign-in page, or the URL to watch.");
+  function signInRequest(page) {
     const { target: given, clear, editing } = toFetch();
     const isOwnSite = !page || originOf(page) === originOf(given.url);
     const left = ["login", "steps", "method", "body", ...(isOwnSite ? [] : ["headers"])];
     const sent = { direct: given.direct, trust: given.trust, headers: isOwnSite ? given.headers : undefined };
-    return post("login/inputs", { target: { url: page || given.url, ...sent }, clear: [...clear, ...left], editing });
+    return { target: { url: page || given.url, ...sent }, clear: [...new Set([...clear, ...left])], editing };
   }
 
   function choose(chosen) {
@@ -178,25 +190,21 @@ export function targetForm(schema, target, storedKind, purpose) {
   }
 
   async function save() {
-    const edit = changes();
+    const [edit, given] = [changes(), await list()];
     const isStoredFeed = storedKind === "listing" && !template.initial && edit.url === target.url;
-    let drafted;
-    if (!listing.element.hidden && edit.url && !isStoredFeed) {
-      if (!(await listing.isReady())) {
-        listing.element.scrollIntoView({ block: "nearest" });
-        return toast("These are its items. If they look right, press the button again.");
-      }
-      const source = await listing.source();
-      drafted = source && (await withName(source, edit.url));
+    const ready = listing.element.hidden || isStoredFeed ? { warnings: [] } : await listing.toSave();
+    if (!ready) {
+      listing.element.scrollIntoView({ block: "nearest" });
+      return toast("These are its items. If they look right, press the button again.");
     }
+    const { drafted, warnings } = ready;
     if (drafted) {
       edit.set.template = drafted.name;
       edit.clear = edit.clear.filter((each) => each !== "template");
     }
     if (target) return saveEdit(target, edit, drafted);
-    const [chosen] = file.files;
-    const list = chosen ? { name: chosen.name, base64: await base64Of(chosen) } : { name: "URLs", text: urls.value };
-    return saveNew({ ...list, settings: edit.set }, hasSchedule(), drafted);
+    const saved = await saveNew({ ...given, settings: edit.set }, hasSchedule(), drafted);
+    return saved && { ...saved, warnings: [...warnings, ...saved.warnings] };
   }
 
   function mistakes() {
@@ -240,7 +248,9 @@ export function targetForm(schema, target, storedKind, purpose) {
     if (input === timezone.input) isZoneOurs = false;
     if (isZoneOurs) timezone.text = ON_THE_CLOCK.some((name) => controls.get(name).text) ? ownZone() : "";
     describe();
-    if (["select", "remove"].includes(input.name)) drawTrials();
+    const isOtherPage = input === urls || input === file;
+    if (isOtherPage) listing.draw();
+    if (isOtherPage || ["select", "remove"].includes(input.name)) drawTrials();
   }
 
   function cancel() {
@@ -278,8 +288,7 @@ export function targetForm(schema, target, storedKind, purpose) {
           h("small", "Text, CSV, Excel, JSON, YAML or OPML. Its own columns win over the settings below."),
         ),
       );
-  const draftedSource = () => (listing.element.hidden ? undefined : listing.source());
-  const { panel, alertTest, draw: drawTrials } = trials(controls, draft, target, draftedSource);
+  const { panel, alertTest, draw: drawTrials } = trials(controls, draft, target, listing);
   template.input.setAttribute("list", "templates");
   controls.get("notify").element.append(alertTest);
   when.element.append(conditions);

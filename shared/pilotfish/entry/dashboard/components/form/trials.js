@@ -1,43 +1,39 @@
 // Trying the form's settings before they are saved: on the live page, on its past, and on the alert address.
 
 import { post } from "../../core/api.js";
+import { restartable } from "../../core/busy.js";
 import { h, patch } from "../../core/dom.js";
-import { settled } from "../../core/feed.js";
-import { counted } from "../../core/format.js";
+import { Latest, settled } from "../../core/feed.js";
+import { counted, shown } from "../../core/format.js";
 import { inWords } from "../../core/wording.js";
 import { eventItem } from "../events.js";
 import { answered, button, card, notices } from "../parts.js";
 import { previewReport } from "../preview.js";
+import { revised } from "./drafted.js";
 import { picker } from "./picker.js";
 
-/** `draft` is the form's, and `target` the one that is edited, if any. `draftedSource` gives an unsaved template. */
-export function trials(controls, draft, target, draftedSource) {
+/** `draft` is the form's, and `target` the one that is edited, if any. `listing` may have an unsaved template. */
+export function trials(controls, draft, target, listing) {
   const panel = h("div.stack.trials");
   const tested = h("div", { role: "status" });
-  const answers = {}; // by name: undefined until asked, and {} while it is on its way
-  const pickCard = picker(controls, () => withUrl((body) => post("pick", body)), draw);
+  const [previewed, replayed] = [new Latest(draft.url, draw), new Latest(() => target.url, draw)];
+  const pickCard = picker(controls, draft, (body) => postWithUrl("pick", body), draw);
 
-  async function ask(name, load) {
-    answers[name] = {};
-    draw();
-    answers[name] = await settled(load());
-    draw();
-  }
-
-  async function withUrl(load) {
-    const body = draft.toFetch();
+  async function postWithUrl(path, body) {
     if (!body.target.url) throw new Error("Give a URL first.");
-    return load(body);
+    return post(path, body);
   }
 
   const preview = () =>
-    ask("preview", () => withUrl(async (body) => post("preview", { ...body, template_source: await draftedSource() })));
+    previewed.ask([draft.toFetch(), listing.revision()], async ([body, revision]) =>
+      postWithUrl("preview", { ...body, template_source: await revised(revision) }),
+    );
 
   function backtest() {
     const { set, clear } = draft.changes();
     const cleared = clear.map((name) => [name, controls.get(name).setting["x-default"]]);
     const rules = [...Object.entries(set), ...cleared].filter(([name]) => controls.get(name).setting["x-rule"]);
-    return ask("past", () => post("page/backtest", { url: target.url, ...Object.fromEntries(rules) }));
+    replayed.ask({ url: target.url, ...Object.fromEntries(rules) }, (body) => post("page/backtest", body));
   }
 
   /** The form has only the mask of a stored address, which its target resolves. */
@@ -56,6 +52,7 @@ export function trials(controls, draft, target, draftedSource) {
     const unread = versions.filter((version) => version.problem);
     return [
       h("p", h("strong", `${counted(alerts, "alert")} from ${counted(versions.length, "version")}.`)),
+      draft.url() !== target.url && h("small", `They are the versions of ${shown(target.url, 200)}.`),
       notices(unread.slice(0, 5).map(({ number, problem }) => `Version ${number}: ${problem}`)),
       h("ol.entries", versions.flatMap((version) => version.alerts.map((alert) => eventItem(alert))).reverse()),
       notes.map((note) => h("small", `Note: ${inWords(note)}.`)),
@@ -63,20 +60,20 @@ export function trials(controls, draft, target, draftedSource) {
   }
 
   function draw() {
-    const shownOr = (name, show, idle) =>
-      h("div.stack", { "aria-live": "polite" }, answers[name] ? answered(answers[name], show) : h("p.quiet", idle));
+    const shownOr = ({ answer }, show, idle) =>
+      h("div.stack", { "aria-live": "polite" }, answer ? answered(answer, show) : h("p.quiet", idle));
     const cards = () => [
       pickCard(),
       card(
         "Preview",
-        button("Preview", preview),
-        shownOr("preview", previewReport, "Fetch the page, and see what would be compared."),
+        button("Preview", restartable(preview)),
+        shownOr(previewed, previewReport, "Fetch the page, and see what would be compared."),
       ),
       target &&
         card(
           "On past versions",
-          button("Try the rules", backtest),
-          shownOr("past", past, "See which alerts these rules would have sent."),
+          button("Try the rules", restartable(backtest)),
+          shownOr(replayed, past, "See which alerts these rules would have sent."),
         ),
     ];
     patch(panel, cards);
