@@ -56,7 +56,7 @@ def test_the_best_passage_is_given_as_plain_text_with_its_headings(app, cli):
     assert first["score"] > second["score"] and second["url"] == "http://a.test/other"
     assert [json.loads(line) for line in cli("search", query, "--json").stdout.splitlines()] == results
     assert found(app, "colophon") == found(app, "test") == []  # the footer, and a link's address
-    assert "nor are pages that say noindex" in cli("search", "colophon").stderr
+    assert b"nor are pages that say noindex" in cli("search", "colophon").stderr
     assert found(app, "vinegar kettles", limit=1) == ["guide"]
 
 

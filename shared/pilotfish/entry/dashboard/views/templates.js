@@ -15,7 +15,12 @@ const START = '[fields]\nname = "h1"\nprice = { css = ".price", type = "price" }
 export function templatesView(name, redraw) {
   const list = new Feed(() => get("templates"), 4);
   const stored = new Feed(async () => (name ? (await get("template", { name })).source : START), 0);
-  const url = h("input", { placeholder: "A page's URL", "aria-label": "URL to try it on", required: true, oninput: redraw });
+  const url = h("input", {
+    placeholder: "A page's URL",
+    "aria-label": "URL to try it on",
+    required: true,
+    oninput: () => redraw(),
+  });
   const tried = new Latest(() => url.value, redraw);
   const onsubmit = restartable((event) => {
     event.preventDefault();
@@ -35,7 +40,9 @@ export function templatesView(name, redraw) {
         h("small", [each.items && "a listing", each.fields.join(", "), ...each.match].filter(Boolean).join(" · ")),
       );
     const entries = list.data.templates.map(entry);
-    const report = tried.answer ? answered(tried.answer, previewReport) : h("p.quiet", "See what it reads, before you save it.");
+    const report = tried.answer
+      ? answered(tried.answer, previewReport)
+      : h("p.quiet", "See what it reads, before you save it.");
     return [
       heading("Templates", may("write") && name && h("div.actions", linkButton("New template", href("templates")))),
       h(

@@ -108,7 +108,10 @@ export function listingDraft(draft) {
     return { source: template.source, names };
   }
 
-  /** The `drafted` template to save, if any, and `warnings`. The first time, it only shows the items. Throws if there are none. */
+  /**
+   * The `drafted` template to save, if any, and `warnings`. The first time, it only shows the items, and
+   * gives nothing. Throws if there are none.
+   */
   async function toSave() {
     const wasShown = revision();
     if (!wasShown) await find();

@@ -27,7 +27,8 @@ const input = (label, value = "", more = {}) =>
   h("input", { "aria-label": label, placeholder: label, autocomplete: "off", value, ...more });
 const labelled = (text, control, help) => h("label", h("span", text), control, help && h("small", help));
 
-/** Any stored value may be the password. It waits for the focus, as browsers take several password fields for several forms. */
+// Any stored value may be the password. Its field hides only from the focus on, since a browser takes
+// several password fields for several forms.
 const hidesTyping = (control, stored) =>
   stored === MASK && (control === document.activeElement || control.value !== MASK);
 
@@ -77,7 +78,8 @@ function stepRow(step) {
     subject.hidden = kind.value === "scroll";
     subject.placeholder = STEPS[kind.value][1] ?? "";
     value.hidden = !["fill", "select"].includes(kind.value);
-    value.type = (kind.value === "fill" && hidesTyping(value, step.value)) || SECRET.test(subject.value) ? "password" : "text";
+    const isStored = kind.value === "fill" && hidesTyping(value, step.value);
+    value.type = isStored || SECRET.test(subject.value) ? "password" : "text";
   }
 
   fit();

@@ -6,7 +6,7 @@ import { counted, shown } from "../../core/format.js";
 
 const MOST_TRIED = 6; // as many requests as a browser sends at once
 
-/** The `urls` to try, of the `count` that have no template of their own. Sites differ most, so each comes once first. */
+/** The `urls` to try, of the `count` that have no template of their own. One of each site comes first. */
 export async function sampleOf(list) {
   const { without_template: all } = await post("targets/list/preview", list);
   const bySite = [...Map.groupBy(all, (url) => URL.parse(url)?.host).values()];
@@ -31,7 +31,9 @@ export async function tryOthers({ urls, count }, first, source, bodyFor) {
     const reason = source ? `has no items like those of ${named(first)}` : `is no feed, as ${named(first)} is`;
     throw new Error(`${named(unread)} ${reason}, so nothing was saved. Add it by itself.`);
   }
-  const failed = outcomes.flatMap(({ error }, at) => (error ? `${named(others[at])} was not tried: ${error.message}` : []));
+  const failed = outcomes.flatMap(({ error }, at) =>
+    error ? `${named(others[at])} was not tried: ${error.message}` : [],
+  );
   const rest = count > urls.length ? [`Only ${urls.length} of the ${counted(count, "URL")} were tried for items.`] : [];
   return [...rest, ...failed];
 }
