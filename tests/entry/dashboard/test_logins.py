@@ -45,6 +45,7 @@ def test_a_sign_in_form_is_a_problem_until_the_watch_has_its_login(page, rig, ru
     expect(who).to_have_value("***")
     who.focus()
     type_in(page, "key", "second")
+    expect(who).to_have_attribute("type", "text")
     expect(key).to_have_attribute("type", "password")
     click(page, "Preview")
     expect(page.get_by_role("group", name="Compared text")).to_have_text("Balance 12")

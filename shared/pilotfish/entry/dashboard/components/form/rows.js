@@ -27,7 +27,7 @@ const input = (label, value = "", more = {}) =>
   h("input", { "aria-label": label, placeholder: label, autocomplete: "off", value, ...more });
 const labelled = (text, control, help) => h("label", h("span", text), control, help && h("small", help));
 
-// Any stored value may be the password. Its field hides only from the focus on, since a browser takes
+// Any stored value may be the password. An untouched mask stays a text field, since a browser takes
 // several password fields for several forms.
 const hidesTyping = (control, stored) =>
   stored === MASK && (control === document.activeElement || control.value !== MASK);
@@ -71,7 +71,7 @@ function stepRow(step) {
   );
   const kind = h("select", { "aria-label": "Action", oninput: fit }, options);
   const subject = input("Element or key", given === "scroll" ? "" : step[given], { oninput: fit });
-  const value = input("Value", step.value, { autocomplete: "new-password", onfocus: fit });
+  const value = input("Value", step.value, { autocomplete: "new-password", onfocus: fit, onblur: fit });
   const optional = h("input", { type: "checkbox", checked: Boolean(step.optional) });
 
   function fit() {
@@ -96,7 +96,7 @@ function stepRow(step) {
 /** `label` and `type` are the page's own. A stored login has only the names, so these are then guessed. */
 function fieldRow({ name: given = "", value: stored, type, label }) {
   const name = h("input", { value: given, autocomplete: "off", oninput: fit });
-  const value = h("input", { value: stored, autocomplete: "new-password", onfocus: fit });
+  const value = h("input", { value: stored, autocomplete: "new-password", onfocus: fit, onblur: fit });
   const fields = [labelled("", value), labelled("Its name in the form", name)];
 
   function fit() {
