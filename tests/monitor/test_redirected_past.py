@@ -74,3 +74,16 @@ def test_a_listings_items_are_replayed_there(rig, web):
     check(rig, url)
     report = Client(rig.app).backtest(url, when=["price fell"])
     assert [version["key"] for version in report["versions"] if version["alerts"]] == ["k1"]
+
+
+def test_a_listing_that_has_moved_gives_the_items_that_it_has_now(rig, web):
+    shop, url, client = Shop(web, rig), web.url("old"), Client(rig.app)
+    web.route("old", "/", "<li class=card data-sku=was><h2>Old</h2><a href=/p>See</a><b class=price>£1</b>")
+    rig.crawl(url, every="1d", template="shop")
+    redirect(web, "old", shop.url)
+    check(rig, url)
+    items = {(item["domain"], item["key"]) for item in client.items(url)}
+    assert items == {("a.localhost", key) for key in shop.prices}
+    with HttpHost(rig.app) as host:
+        assert host.get("item", url=url, key="k1")["domain"] == "a.localhost"
+        assert host.get("page", url=url)["has_items"]

@@ -70,6 +70,7 @@ from pilotfish.operations.waiting import wait
 from pilotfish.runtime.errors import InputError, NotFoundError
 from pilotfish.storage.records.api_tokens import NewToken, Token
 from pilotfish.storage.records.pages import STATUSES, Status
+from pilotfish.urls.url import domain_of
 
 
 class Client:
@@ -278,8 +279,8 @@ class Client:
             return cast(Iterator[ItemRecord], item_records(domain_views(self._app, selection), selection))
         if domain is not None or tag is not None:
             raise InputError("give a listing's URL, or else a domain or tag")
-        domain = read_url(url).url.domain
-        return (item_record(domain, item) for item in listing_items(self._app, url) if item.is_listed)
+        items = listing_items(self._app, url)
+        return (item_record(domain_of(item.url), item) for item in items if item.is_listed)
 
     def prices(
         self,

@@ -211,6 +211,13 @@ class DomainView:
         )
         return url.key if url.key in targets else next(moved, url.key)
 
+    def listing_at(self, url: Url) -> "tuple[DomainView, str]":
+        """The domain that has the items of the target with this URL, and its key there."""
+        if (target := self.all_targets.get(key := self.listing_key(url))) is None:
+            return self, key
+        view, copy = self.at_destination(target)
+        return view, copy.key
+
     def items(self, target: str = "", after: str = "", size: int = 1000) -> Iterator[ItemRow]:
         """The items of every listing, or of one target. `after` is the hash of one of that target's items."""
         prefix = item_row_key(target, "") if target else ITEMS_START

@@ -87,8 +87,8 @@ def item_version_record(domain: str, item: ItemRow, version: ItemVersion) -> dic
 def listing_items(app: AppContext, url: str, after: str = "", size: int = 1000) -> Iterator[ItemRow]:
     """In the order of their hashes, those that are gone included."""
     wanted = read_url(url).url
-    view = DomainView.of(app, wanted.domain)
-    if ListingRows(view.store.rows, target := view.listing_key(wanted)).index() is None:
+    view, target = DomainView.of(app, wanted.domain).listing_at(wanted)
+    if ListingRows(view.store.rows, target).index() is None:
         raise NotFoundError("no items are stored for that URL: give a target whose template has [items]")
     return view.items(target, after, size)
 
@@ -104,7 +104,7 @@ def list_items(
     """List a listing's items, with their fields."""
     found: list[ItemRecord] = []
     for searched, item in enumerate(listing_items(app, url, after, min(limit + 1, 1000))):
-        record = item_record(domain_of(url), item)
+        record = item_record(domain_of(item.url), item)
         wanted = status in ("any", record["status"])
         if searched == MAX_ROWS_SEARCHED or (wanted and len(found) == limit):
             return {"items": found, "next": after}
@@ -122,8 +122,8 @@ def item_story(
 ) -> ItemStory:
     """One item's versions and diffs, newest first."""
     wanted, item_hash = read_url(url).url, short_hash(key)
-    view = DomainView.of(app, wanted.domain)
-    item = ListingRows(view.store.rows, view.listing_key(wanted)).items([item_hash]).get(item_hash)
+    view, target = DomainView.of(app, wanted.domain).listing_at(wanted)
+    item = ListingRows(view.store.rows, target).items([item_hash]).get(item_hash)
     if item is None:
         raise NotFoundError("that listing has had no item with that key")
     versions, before = list[ItemChange](), None
@@ -141,4 +141,4 @@ def item_story(
         )
         before = text
     prices = price_changes(item_prices(item))
-    return {**item_record(wanted.domain, item), "versions": versions[::-1], "prices": prices}
+    return {**item_record(view.name, item), "versions": versions[::-1], "prices": prices}

@@ -159,7 +159,7 @@ def page_story(app: AppContext, url: PageUrl, *, diffs: int = 10) -> Story:
     if row is None:
         status, reason = view.why_not_fetched(wanted)
         row = PageRow(wanted.key, wanted.normalised, wanted.link, status=status, reason=reason)
-    place = view.store.place
+    place, (listed_on, listing) = view.store.place, view.listing_at(wanted)
     return {
         **page_record(view.store, row),
         "state": row.state,
@@ -169,7 +169,7 @@ def page_story(app: AppContext, url: PageUrl, *, diffs: int = 10) -> Story:
         "next_check": iso_or_none(view.next_check(row)),
         "versions": list(_versions(view.store, row, view.settings_for(row), diffs))[::-1],
         "prices": price_changes(page_prices(row)),
-        "has_items": ListingRows(view.store.rows, view.listing_key(wanted)).index() is not None,
+        "has_items": ListingRows(listed_on.store.rows, listing).index() is not None,
         "repair": _repair(row),
         "watch": view.url_as_added(watch) if (watch := view.watch_of(row)) else None,
     }

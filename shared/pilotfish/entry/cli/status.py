@@ -111,8 +111,9 @@ def _domains(domains: Sequence[DomainStatus], every_domain: bool) -> None:
 
 def state_in_words(domain: DomainStatus) -> str:
     on_time = domain["state"] == "watching" and domain["next_check"]
+    redirects = "redirects" if domain["targets"] == 1 else "has redirects"
     remarks = (
-        f"redirects to {', '.join(onward[:_NAMES_SHOWN])}" if (onward := domain["redirects_to"]) else "",
+        f"{redirects} to {', '.join(onward[:_NAMES_SHOWN])}" if (onward := domain["redirects_to"]) else "",
         with_flags(domain["reason"] or ""),
         f"next check {upcoming(domain['next_check'])}" if on_time else "",
         f"{domain['paused']:,} paused" if domain["paused"] and domain["state"] != "paused" else "",
