@@ -185,10 +185,13 @@ class Visits:
         page, outcome = await self._call(plain, threads, begin)
         if outcome is not None:
             return VisitResult(amounts, outcome=outcome, problem=outcome.problem)
-        renders, login = (
-            page.shared.rendering.render != "never",
-            page.shared.login_owner and page.shared.login_owner.login,
-        )
+        shared = page.shared
+        if owner := shared.header_owner:
+            settings = replace(
+                context.spec.settings, headers=owner.settings.headers, direct=owner.settings.direct
+            )
+            context = structs.replace(context, spec=replace(owner, settings=settings))
+        renders, login = shared.rendering.render != "never", shared.login_owner and shared.login_owner.login
         if not (renders or (login and "steps" in login)):
             exchange, again = await self._request(context, turn, page, held, amounts)
         else:

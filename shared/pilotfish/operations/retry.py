@@ -83,11 +83,13 @@ def _count(view: DomainView, domain: Domain, asked: Asked) -> int:
             return domain.summary.pages.get("failed", 0) + int(domain.summary.totals.get("disallowed", 0))
         rows = view.store.pages()
     live = {key: target for key, target in view.all_targets.items() if not target.is_idle}
+    generations = {crawl.generation for target in live.values() if (crawl := view.crawl_of(target))}
     crawled = {
         row.key
         for row in rows
-        for crawl_visit in row.crawl_visits.values()
-        if (row.status == "failed" or row.reason == DISALLOWED)
+        for generation, crawl_visit in row.crawl_visits.items()
+        if generation in generations
+        and (row.status == "failed" or row.reason == DISALLOWED)
         and crawl_visit.target in live
         and asked.keys() & {None, row.key, crawl_visit.target}
     }

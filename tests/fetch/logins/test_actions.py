@@ -9,7 +9,8 @@ from pilotfish.storage.migrations.targets import upgrade_targets
 from pilotfish.urls.actions import ACTS, acting_part, is_taken_back, says_act
 from pilotfish.urls.url import parse_link
 from tests.fetch.logins.site import Site
-from tests.support.rig import fetched
+from tests.support.rig import fetched, links
+from tests.support.waiting import wait_until
 
 HOME = "https://a.test/"
 PAGE = """
@@ -108,6 +109,41 @@ def test_a_crawl_that_is_given_rights_presses_nothing_that_it_had_found(rig, web
     client.resume(url)
     rig.wait_until_done()
     assert {hit.path for hit in web.hits() if "cookie" in hit.headers} - {"/robots.txt"} == SAFE
+
+
+def test_rights_that_are_given_during_a_pass_make_no_old_page_new(rig, web, hook):
+    url, client = web.url("a"), Client(rig.app)
+    web.route("a", "*", "<p>Fine")
+    members = "<a href=/members></a>"
+    web.route("a", "/", lambda hit: links(*(f"/{n}" for n in range(6))) + members * ("cookie" in hit.headers))
+    rig.crawl(url, every="1d", depth=1, notify=hook.url)
+    client.edit(url, delay=0.3)
+    client.check(url)
+    wait_until(lambda: fetched(web)["/"] == 2)
+    client.edit(url, headers={"Cookie": "id=mine"}, delay=0)
+    rig.wait_until_done()
+    assert fetched(web)["/members"] == 1
+    assert [each for each in rig.status()["events"] if each["type"] == "page_added"] == []
+
+
+def test_a_stranger_gets_a_page_as_the_user_who_watches_it_does(rig, web, hook):
+    web.route("a", "*", links("/shared"))
+    web.route("a", "/shared", lambda hit: "<p>Member" if "cookie" in hit.headers else "<p>Guest")
+    mine, public = web.url("a", "/mine"), web.url("a", "/public")
+    for _ in range(2):
+        rig.crawl(mine, every="1d", depth=1, notify=hook.url, headers={"Cookie": "id=mine"})
+        rig.crawl(public, every="1d", depth=1, notify=hook.url)
+    assert len(rig.row(web.url("a", "/shared")).versions) == 1
+    assert not any("cookie" in hit.headers for hit in web.hits("a", "/public"))
+
+
+def test_a_retry_does_not_count_what_failed_before_the_crawl_had_rights(rig, web):
+    web.route("a", "/", "<a href=/x/1>Delete</a>")
+    rig.crawl(web.url("a"))
+    client = Client(rig.app)
+    assert client.retry() == 1
+    rig.crawl(web.url("a"), headers={"Cookie": "id=mine"})
+    assert client.retry() == 0
 
 
 def test_an_older_crawl_does_not_revisit_what_it_pressed(idle_rig, web, hook):

@@ -62,6 +62,7 @@ class Crawls:
         self._members: defaultdict[str, dict[str, Target]] = defaultdict(dict)
         self._by_rules = {crawl.rules: crawl for crawl in state.crawls.values()}
         self._readers: dict[str, tuple[TargetSpec, bool]] | None = None
+        self._newly_logged_in: set[str] = set()  # targets, until they are added again
         for target in state.targets.values():
             if target.crawl:
                 self._members[target.crawl][target.key] = target
@@ -101,6 +102,10 @@ class Crawls:
         left = begun + sum(links.open_lanes(state, crawl).values())
         return max(left, crawl.revisit_after is not None) if crawl.running else 0
 
+    def note_login(self, target: Target) -> None:
+        """Before `add`. As a stranger it followed the links that act, so it must find its pages anew."""
+        self._newly_logged_in.add(target.key)
+
     def add(self, targets: Iterable[Target], at: float) -> None:
         """Start each target, continue it or revisit it, whichever its crawl's state calls for."""
         groups: defaultdict[str, list[Target]] = defaultdict(list)
@@ -113,6 +118,8 @@ class Crawls:
             for target in newcomers:
                 self._join(crawl, target)
             was_running, reach = crawl.running, _reach(crawl)
+            if not self._newly_logged_in.isdisjoint(target.key for target in known):
+                crawl.link_rules, crawl.lost_member = "", False  # no page of its last generation is its own
             if self._take_rules(crawl, group[0], _digest(group[0], _LINK_RULES)):
                 self.restart(crawl, self.members(crawl), at)
             elif was_running or self._can_go_on(crawl):
@@ -129,6 +136,7 @@ class Crawls:
                     target.first_pass = target.first_pass and crawl.pass_number
                     self._state.targets.save(target)
             self.wake(crawl, requested=True)
+        self._newly_logged_in.clear()
 
     def regroup(self, targets: Iterable[Target]) -> list[Target]:
         """Apply a change of settings that needs no fetch.

@@ -248,7 +248,7 @@ class DomainTargets:
         elif role != "page":
             given = edited({} if role == "moved" else target.given, given)
             changed = changed or role != target.role or effect_of(target.given, given) != "none"
-            self._change(target, given, role, command.at)
+            self._change(target, given, role)
         if role != "page" or target.role == "page":
             target.resume()
         target.trusted = target.trusted or command.trusted
@@ -267,7 +267,7 @@ class DomainTargets:
             given = _settings_after(command, target)
             differing = differences(target.stated, given)
             fetches = effect_of(target.stated, given) != "none"
-            self._change(target, given, "own" if target.role == "page" else target.role, now)
+            self._change(target, given, "own" if target.role == "page" else target.role)
             crawl = self._state.crawls.get(target.crawl)
             is_about_to_start = target.follows_links and not target.paused
             is_under_way = crawl.running if crawl else is_about_to_start
@@ -283,13 +283,11 @@ class DomainTargets:
         self._state.targets.save(target)
         return fetches
 
-    def _change(self, target: Target, given: Given, role: Role, at: float) -> None:
+    def _change(self, target: Target, given: Given, role: Role) -> None:
         old, was_logged_in = target.settings, target.spec.is_logged_in
         target.change(given, role)
-        if target.spec.is_logged_in and not was_logged_in and (crawl := self._state.crawls.get(target.crawl)):
-            # As a stranger it followed the links that act, and its copies of this pass are a stranger's.
-            crawl.lost_member, crawl.started_at = True, max(crawl.started_at, at)
-            self._state.crawls.save(crawl)
+        if target.spec.is_logged_in and not was_logged_in:
+            self.crawls.note_login(target)
         self._state.outbox.change_hold(target.url, old.notify, Hold.of(old), Hold.of(target.settings))
 
     def _manage(self, command: Pause | Resume | Remove, now: float) -> None:

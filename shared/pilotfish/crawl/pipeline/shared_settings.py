@@ -14,7 +14,8 @@ from pilotfish.storage.records.targets import TargetSpec
 class SharedSettings(Struct, frozen=True):
     comparing: TargetSpec  # all use one set of comparison rules, or they overwrite each other's hash
     rendering: TargetSettings
-    login_owner: TargetSettings | None  # or a crawl with no login would store what a stranger sees
+    login_owner: TargetSettings | None
+    header_owner: TargetSpec | None  # another target, whose Cookie or Authorization it takes
     keep: float | None  # the longest, so that no target's history is cut short by another's
     confirms: bool
     is_shared: bool
@@ -25,10 +26,16 @@ def shared_settings(context: PageContext, row: PageRow) -> SharedSettings:
     readers, own = _readers_of(context, row), context.spec.settings
     specs = [spec for spec, _ in readers] or [context.spec]
     first = specs[0]
+    # Or a target with no rights would store what a stranger sees, and each would undo the other's version.
+    user = next((spec for spec in (context.spec, *specs) if spec.is_logged_in), None) if readers else None
+    lends = (
+        user and user is not context.spec and user.is_own(url := context.visit.url) and not url.fingerprint
+    )
     return SharedSettings(
         comparing=first,
         rendering=first.settings if first.compares or own.render == "never" else own,
-        login_owner=own if own.login else first.settings if first.settings.login else None,
+        login_owner=next((each for each in (own, *(spec.settings for spec in specs)) if each.login), None),
+        header_owner=user if lends else None,
         keep=own.keep and _longest_keep([context.spec, *specs]),
         confirms=any(spec.settings.confirm for spec in specs),
         is_shared=bool(context.readers) or len(readers) > 1,
