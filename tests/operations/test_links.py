@@ -209,6 +209,35 @@ def test_a_page_that_a_strangers_crawl_reached_is_not_fetched_if_its_link_acts(r
     assert (with_rights, report["pages"], len(report["unknown"])) == ({"/", "/old", "/forum"}, 2, 8)
 
 
+def test_a_users_rights_are_not_used_on_what_only_a_stranger_reached_or_another_target_excludes(rig, web):
+    pages = {
+        "/": "<a href=/item>Delete</a>" + links("/payroll/go", "/jobs"),
+        "/item": "<p>Really? <a href=/yes rel=nofollow>Yes</a>",
+        "/jobs": links("/payroll/go"),
+    }
+    site, rights = serve(web, "a", pages), {"headers": {"Cookie": "session=1"}}
+    rig.crawl(site, exclude="/payroll/")
+    rig.crawl(site, **rights)
+    for number in range(12):  # so that one of them is read before the crawl's pages
+        web.route("a", f"/watch{number}", links("/payroll/go"))
+    rig.crawl(*(f"{site}watch{number}" for number in range(12)), every="1d", **rights)
+    report = check_links(rig.app, site)
+    assert fetched(web).keys().isdisjoint({"/yes", "/payroll/go"}) and fetched(web)["/item"] == 1
+    assert "1 page were not read: their crawl has not come to them" in report["warnings"][0]
+
+
+def test_what_a_stranger_was_answered_does_not_stand_for_a_user(rig, web):
+    pages = {
+        "/": links("/old"),
+        "/old": lambda hit: Reply(status=404) if "cookie" in hit.headers else moved("/"),
+        "/mine": links("/old"),
+    }
+    site = serve(web, "a", pages)
+    rig.crawl(site)
+    rig.crawl(f"{site}mine", every="1d", headers={"Cookie": "session=1"})
+    assert found(check_links(rig.app, site), "broken", site) == {"/old": "HTTP 404"}
+
+
 def test_each_page_is_asked_for_as_its_own_target_would(rig, web):
     def private(reply):
         return lambda hit: reply if "cookie" in hit.headers else moved("/public")
@@ -230,10 +259,10 @@ def test_each_page_is_asked_for_as_its_own_target_would(rig, web):
 @pytest.mark.skipif(not find_chromium(), reason="chromium is not on the PATH")
 def test_a_rendered_crawls_unstored_pages_are_rendered(rig, web):
     script = "<script>document.body.innerHTML += '<p id=made><a href=/gone>Gone</a>'</script>"
-    site = serve(web, "a", {"/": NOINDEX + links("/#made", "/#never") + script})
-    rig.crawl(site, render="always")
+    site = serve(web, "a", {"/": NOINDEX + links("/#made", "/faq#never") + script, "/faq": "<p>Answers"})
+    rig.crawl(site, wait_for="#made", exclude="/faq")
     assert found(check_links(rig.app, site), "broken", site) == {
-        "/#never": "no such anchor",
+        "/faq#never": "no such anchor",
         "/gone": "HTTP 404",
     }
 

@@ -125,8 +125,8 @@ class _Check:
     async def _read_unindexed(self) -> None:
         """Before any link is asked for, since these pages may show that one of them acts."""
         site = self._site
-        for url, spec in site.unindexed_pages():
-            if url.route or url.fingerprint:
+        for done, (url, spec) in enumerate(site.unindexed, 1):
+            if url.route or url.fingerprint or site.may_act(url, spec, is_link=False):
                 site.unread[url.key] = NOT_STORED
                 continue
             self._whole.add(url.key)
@@ -135,7 +135,7 @@ class _Check:
                 site.add_page(url.key, url.normalised, spec, answer.references, answer.is_html)
             else:
                 site.unread[url.key] = "they now redirect" if answer.leads_to else answer.reason or UNREADABLE
-            self._on_progress(len(site.referrers), len(site.linked))
+            self._on_progress(done, len(site.unindexed))
 
     async def _check_all(self, links: list[Linked]) -> None:
         by_domain: defaultdict[str, list[Linked]] = defaultdict(list)
@@ -155,11 +155,11 @@ class _Check:
 
     async def _follow(self, linked: Linked) -> tuple[Url, Answer]:
         """Where its redirects end, and the answer there."""
-        site, url, via = self._site, linked.url, list[str]()
+        site, url, spec, via = self._site, linked.url, linked.spec, list[str]()
         while len(via) <= MAX_REDIRECTS and url.key not in via:
-            if url.key not in site.known and site.may_act(url, linked.spec, is_link=linked.kind == "link"):
+            if not site.knows(url, spec) and site.may_act(url, spec, is_link=linked.kind == "link"):
                 return url, _ACTS
-            answer = await self._checker.answer(url, self._manners_for(url, linked.spec))
+            answer = await self._checker.answer(url, self._manners_for(url, spec))
             if answer.leads_to is None or not site.covers(answer.leads_to):
                 return url, answer
             via.append(url.key)
@@ -176,7 +176,9 @@ class _Check:
             stranger = TargetSpec(TargetSettings(direct=settings.direct), spec.url)
             return Manners(self._chain(f"{url.domain} {settings.direct}", stranger), is_whole=is_whole)
         renders = is_whole and settings.render != "never"
-        render_rules = replace(FOR_A_LOGIN, settings=settings) if renders else None
+        render_rules = (
+            replace(FOR_A_LOGIN, settings=TargetSettings(render=settings.render)) if renders else None
+        )
         return Manners(
             self._chain(spec.url.key, spec), self._delay, settings.robots != "none", is_whole, render_rules
         )

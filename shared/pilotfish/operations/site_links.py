@@ -2,7 +2,7 @@
 
 import time
 from array import array
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -11,14 +11,13 @@ from pilotfish.extract.document import ParseError
 from pilotfish.extract.page import Page, read_safely
 from pilotfish.extract.references import Kind, References, read_references
 from pilotfish.extract.unsafe_links import unsafe_links
-from pilotfish.fetch.redirects import MAX_REDIRECTS
 from pilotfish.model.settings import TargetSettings
 from pilotfish.operations.domain_view import DomainView
 from pilotfish.operations.export.selection import Item, read_each
 from pilotfish.operations.pages import stored_page
 from pilotfish.runtime.errors import InputError
 from pilotfish.storage.records.pages import NOINDEX, PageRow
-from pilotfish.storage.records.targets import TargetSpec
+from pilotfish.storage.records.targets import Target, TargetSpec
 from pilotfish.urls.actions import acting_part
 from pilotfish.urls.logouts import logs_out
 from pilotfish.urls.scope import matches_any
@@ -52,14 +51,12 @@ class SiteLinks:
         self.known: dict[str, Answer] = {}
         self._acting: set[str] = set()
         self.unread: dict[str, str] = {}  # pages whose links are not here, and why
-        self._unindexed: dict[str, tuple[Url, TargetSpec]] = {}  # crawled, but kept out by `noindex`
-        self._not_followed: deque[Linked] = deque()  # by `unindexed_pages`
+        self.unindexed: list[tuple[Url, TargetSpec]] = []  # crawled, but not stored because of `noindex`
+        self._told_to_strangers: set[str] = set()  # redirects and errors, which a user may not get
         self._pages: set[str] = set()  # those whose links are here
-        targets = sorted(view.all_targets.values(), key=lambda target: not target.follows_links)
-        self._is_logged_in = any(target.spec.is_logged_in for target in targets)
-        self._usual_spec = (
-            targets[0].spec if targets else TargetSpec(TargetSettings(), parse_url(f"http://{view.name}/"))
-        )
+        self._users = [target.spec for target in view.all_targets.values() if target.spec.is_logged_in]
+        self._excluded = tuple({pattern for spec in self._users for pattern in spec.settings.exclude})
+        self._stranger = TargetSpec(TargetSettings(), parse_url(f"http://{view.name}/"))
 
     def read_stored(self, until: float) -> None:
         for row, found in read_each(self._stored_pages(), self._read_page):
@@ -70,38 +67,26 @@ class SiteLinks:
             is_html = row.current is not None and row.current.content_type.startswith("text/html")
             if found is None:
                 self.known[row.key], self.unread[row.key] = Answer(is_html=is_html), UNREADABLE
-            else:
-                self.add_page(row.key, row.url, self._spec_for(row), found, is_html)
+            elif spec := self._spec_for(row):
+                self.add_page(row.key, row.url, spec, found, is_html)
 
-    def unindexed_pages(self) -> Iterator[tuple[Url, TargetSpec]]:
-        """The pages to fetch and add, since `noindex` kept them out of storage.
-
-        With a user's rights, a page must first be led to by one that has been added. An earlier crawl may
-        have come to it by a link that acts.
-        """
-        starts, waiting = {target.page for target in self.view.all_targets.values()}, self._unindexed
-        for key in [key for key, (_, spec) in waiting.items() if key in starts or not spec.is_logged_in]:
-            yield waiting.pop(key)
-        while waiting and self._not_followed:
-            url = self._not_followed.popleft().url
-            for _ in range(MAX_REDIRECTS):
-                if url.key in waiting and not self.may_act(url, waiting[url.key][1], is_link=True):
-                    yield waiting.pop(url.key)
-                if url.key in self._acting or not (onward := self.known.get(url.key, Answer()).leads_to):
-                    break
-                url = onward
-        self.unread |= dict.fromkeys(waiting, "no link that is safe to follow leads to them")
+    def knows(self, url: Url, spec: TargetSpec) -> bool:
+        """Whether it has the answer that this target would get. It forgets one that a stranger got."""
+        if spec.is_logged_in and url.key in self._told_to_strangers:
+            self._told_to_strangers.remove(url.key)
+            del self.known[url.key]
+        return url.key in self.known
 
     def may_act(self, url: Url, spec: TargetSpec, *, is_link: bool) -> bool:
-        """With a user's rights, a link that its target keeps out may be one that acts."""
+        """With a user's rights, a link that a target keeps out may be one that acts."""
         if not (spec.is_logged_in and self.is_own(url)):
             return False
-        is_kept_out = matches_any(spec.settings.exclude, url) or (is_link and bool(spec.link_checker()(url)))
+        is_kept_out = matches_any(self._excluded, url) or (is_link and bool(spec.link_checker()(url)))
         return is_kept_out or url.key in self._acting or logs_out(url) or bool(acting_part(url))
 
     def references_in(self, page: Page) -> References:
         """It also notes the page's links that would act for a logged-in user. Raises ParseError."""
-        if self._is_logged_in:
+        if self._users:
             self._acting.update(parse_url(link).key for link in read_safely(unsafe_links, page))
         return read_safely(read_references, page)
 
@@ -136,16 +121,25 @@ class SiteLinks:
                 continue
             if (linked := self.linked.get(url.key)) is None:
                 linked = self.linked[url.key] = Linked(url, kind, spec)
-                self._not_followed.append(linked)
             if kind != "link":
                 linked.kind = kind
             if is_logged_in and not linked.spec.is_logged_in:
                 linked.spec = spec
             linked.referrers[_anchor_in(address)].append(place)
 
-    def _spec_for(self, row: PageRow) -> TargetSpec:
-        specs = [target.spec for target in self.view.owners_of(row)] or [self._usual_spec]
-        return max(specs, key=lambda spec: spec.is_logged_in)
+    def _spec_for(self, row: PageRow) -> TargetSpec | None:
+        """That of a target which has the page, with its rights if any.
+
+        None if its crawl came to it only before it had rights, perhaps by a link that acts.
+        """
+        owners = self.view.owners_of(row)
+        specs = [each.spec for each in owners if not each.spec.is_logged_in or self._has_reached(each, row)]
+        return max(specs, key=lambda spec: spec.is_logged_in, default=None if owners else self._stranger)
+
+    def _has_reached(self, target: Target, row: PageRow) -> bool:
+        crawl = self.view.crawl_of(target)
+        is_crawled = crawl is not None and not crawl.lost_member and crawl.generation in row.crawl_visits
+        return is_crawled or row.key in (target.key, target.page)
 
     def _stored_pages(self) -> Iterator[Item]:
         """Those to read. Of the others, it notes what the crawl was answered."""
@@ -153,18 +147,19 @@ class SiteLinks:
         for row in self.view.stored_pages():
             if row.stored_file:
                 continue  # a crawl may no longer ask for it
-            if row.status == "visited" and row.current:
+            if (spec := self._spec_for(row)) is None:
+                if row.status == "visited" or row.reason == NOINDEX:
+                    self.unread[row.key] = "their crawl has not come to them since its login or rules changed"
+            elif row.status == "visited" and row.current:
                 stored += 1
                 yield Item(self.view.store, row, row.current)
-            elif row.status == "redirected":
-                self.known[row.key] = Answer(leads_to=parse_address(row.redirect_url))
-            elif row.is_missing:
-                self.known[row.key] = Answer("broken", row.reason)
-            elif row.status == "failed" and (row.http_status or 0) >= 400:
-                self.known[row.key] = answer_for_status(row.http_status or 0)
             elif row.reason == NOINDEX:
-                self._unindexed[row.key] = parse_address(row.url), self._spec_for(row)
-            if stored + len(self._unindexed) > MAX_PAGES:
+                self.unindexed.append((parse_address(row.url), spec))
+            elif answer := _answer_in(row):
+                self.known[row.key] = answer
+                if not spec.is_logged_in:
+                    self._told_to_strangers.add(row.key)
+            if stored + len(self.unindexed) > MAX_PAGES:
                 raise InputError(f"{self.view.name} has more than {MAX_PAGES:,} pages, which is the limit")
 
     def _read_page(self, item: Item) -> tuple[PageRow, References | None]:
@@ -173,6 +168,15 @@ class SiteLinks:
             return item.row, self.references_in(stored_page(item.store, item.row, item.version))
         except ParseError:
             return item.row, None
+
+
+def _answer_in(row: PageRow) -> Answer | None:
+    if row.status == "redirected":
+        return Answer(leads_to=parse_address(row.redirect_url))
+    if row.is_missing:
+        return Answer("broken", row.reason)
+    status = row.http_status or 0
+    return answer_for_status(status) if row.status == "failed" and status >= 400 else None
 
 
 def _anchor_in(address: str) -> str:
