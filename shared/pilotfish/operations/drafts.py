@@ -19,7 +19,7 @@ from pilotfish.extract.templates.toml import Template, parse_template
 from pilotfish.model.given_url import read_url
 from pilotfish.model.masks import split_masked, unmasked
 from pilotfish.model.settings import JsonSchema, TargetSettings, form_schema
-from pilotfish.model.validate import TargetRequest, validate_target, with_defaults
+from pilotfish.model.validate import TargetRequest, setting_name, validate_target, with_defaults
 from pilotfish.operations.backtest import RULES
 from pilotfish.operations.declaration import operation
 from pilotfish.operations.moving import is_same_site, refuse_stored_secrets, without_fingerprint
@@ -61,10 +61,13 @@ class Unsaved:
         with suppress(NotFoundError):
             known = known or find_target(app, request.url)[1]
         stored = known.given if known else {}
-        given = with_defaults(request, unmasked(masked, stored)).given
         kept = {name: value for name, value in stored.items() if name not in clear}
+        typed = request.given.keys() & map(setting_name, plain)  # credentials in the URL only add a header
+        unchanged = {name: kept[name] for name in (request.given.keys() - typed) & kept.keys()}
+        restored = unmasked(masked, stored)
+        given = with_defaults(request, unchanged | restored).given
         if known and not is_same_site(known, request.url):
-            refuse_stored_secrets(kept | given, request.given.keys() - masked.keys())
+            refuse_stored_secrets(kept | restored, typed)
             known = None  # what it is allowed holds only for its own site
         check_secrets(app, [Asked(request.url, given, known.given if known else {})])
         trusted = bool(known and known.trusted and app.settings.local)  # as its checks are

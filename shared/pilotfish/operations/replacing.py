@@ -12,6 +12,7 @@ from pilotfish.model.validate import NO_DEFAULTS, edited, validate_settings, val
 from pilotfish.operations.adding import add_targets, asked_for, stored_targets
 from pilotfish.operations.declaration import operation
 from pilotfish.operations.drafts import Cleared
+from pilotfish.operations.editing import edit_targets
 from pilotfish.operations.moving import is_same_site, refuse_stored_secrets, without_fingerprint
 from pilotfish.operations.secrets import check_secrets
 from pilotfish.operations.targets import find_target, manage
@@ -45,10 +46,12 @@ def replace_target(
     stored = stored_targets(app, [new])
     if (taken := stored.get(new.url.key)) and taken.role == "own" and taken.key != old.key:
         raise InputError(f"{new.url.address} is a target already: edit that one")
+    check_secrets(app, asked_for([new], stored))
     if dry_run:
-        check_secrets(app, asked_for([new], stored))
         return {"url": new.url.address, "warnings": []}
-    added = add_targets(app, [new], trusted=old.trusted and stays)  # which checks the secrets
+    if new.url.key == old.key and (cleared := sorted(old.given.keys() - new.given.keys())):
+        edit_targets(app, [old.url], clear=cleared)  # an add would keep them
+    added = add_targets(app, [new], trusted=old.trusted and stays)
     if new.url.key != old.key:
         app.alerts.readdress([(old.url, old.settings.notify, given.get("notify") or ())])
         manage(app, "remove", old.url)

@@ -26,9 +26,10 @@ def test_stored_secrets_go_to_another_page_of_their_site(host, web, route):
         body = {"target": {"url": web.url("a", "/new"), **changed}, "editing": web.url("a", "/old")}
         assert host.call("POST", route, json=body).ok
     assert [hit.headers["x-key"] for hit in web.hits("a", "/new")] == ["s3cret"] * 2
-    body["target"]["url"] = web.url("a", "/basic").replace("//", "//me:pw@")
-    assert host.call("POST", route, json=body).ok
-    assert {"x-key", "authorization"} <= web.hits("a", "/basic")[0].headers.keys()
+    for changed in ({}, {"headers": ["X-Key: ***"]}):
+        body["target"] = {"url": web.url("a", "/basic").replace("//", "//me:pw@"), **changed}
+        assert host.call("POST", route, json=body).ok
+    assert [{"x-key", "authorization"} <= hit.headers.keys() for hit in web.hits("a", "/basic")] == [True] * 2
 
 
 @pytest.mark.parametrize("route", [*ROUTES, "pick"])

@@ -17,6 +17,14 @@ def test_a_target_does_not_take_the_place_of_another(host):
     assert sorted(each["every"] for each in host.get("targets")["targets"]) == [3600, 7200]
 
 
+def test_what_is_cleared_goes_also_when_the_page_stays_the_same(host):
+    host.add({"url": A, "every": "1h", "select": "h1"})
+    change = {"url": A, "to": A.replace("//", "//me:pw@"), "clear": ["select"]}
+    assert host.call("POST", "targets/replace", json=change).ok
+    [target] = host.get("targets")["targets"]
+    assert (target["select"], target["every"], [*target["headers"]]) == (None, 3600, ["Authorization"])
+
+
 def test_a_paused_target_stays_paused_and_a_mask_does_not_follow_it_to_another_site(host):
     host.add({"url": A, "every": "1h", "headers": {"X-Key": "s3cret"}})
     host.call("POST", "targets/pause", json={"targets": [A]})
