@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict, cast
 
 from msgspec import Meta
 
@@ -60,7 +60,11 @@ class AddCounts(TypedDict):
 
 
 class ListPreview(AddCounts):
-    without_template: Annotated[list[str], Meta(description="Those with neither a template nor `product`.")]
+    without_template: NotRequired[
+        Annotated[
+            list[RawSettings], Meta(description="Those with neither a template nor `product`, as sent.")
+        ]
+    ]
 
 
 class Added(AddCounts):
@@ -168,13 +172,21 @@ def preview_list(
     base64: _Base64 = "",
     name: _Name = "",
     settings: RawSettings = NO_DEFAULTS,
+    echo: Annotated[
+        bool, Meta(description="Answer with `without_template`, which has the list's secrets.")
+    ] = False,
 ) -> ListPreview:
     """What adding a list would add, and what it would change."""
-    targets, _ = _read_list(text, base64, name, settings)
-    stored = stored_targets(app, targets)
-    check_secrets(app, asked_for(targets := with_secrets(targets, stored), stored))
-    plain = (each for each in targets if not (each.given.get("template") or each.given.get("product")))
-    return {**preview_add(targets, stored), "without_template": [each.url.address for each in plain]}
+    sent, _ = _read_list(text, base64, name, settings)
+    stored = stored_targets(app, sent)
+    check_secrets(app, asked_for(targets := with_secrets(sent, stored), stored))
+    preview = cast(ListPreview, preview_add(targets, stored))
+    if echo:
+        plain = (each for each in sent if not (each.given.get("template") or each.given.get("product")))
+        preview["without_template"] = [
+            {**each.given, **each.masked, "url": each.url.address} for each in plain
+        ]
+    return preview
 
 
 def _read_list(

@@ -155,6 +155,21 @@ def test_an_uploaded_list_gets_the_template_of_its_first_url_that_has_none(page,
         assert templates_of(host) == {own: "shop", **dict.fromkeys(others, drafted)}
 
 
+def test_a_lists_rows_are_tried_with_their_own_settings(page, storage, web):
+    web.route("a", "*", lambda hit: LISTING if hit.headers.get("x-key") == "k" else Reply(status=403))
+    web.route("b", "*", lambda hit: LISTING if "authorization" in hit.headers else Reply(status=401))
+    keyed, basic = web.url("a", "/list"), web.url("b", "/list")
+    with HttpHost(app_on(storage, **SETTINGS)) as host:
+        upload(page, host, f"url,headers\n{keyed},X-Key: k\n{basic.replace('//', '//me:pw@')},")
+        expect(page.get_by_text("9 items")).to_be_visible()
+        click(page, "Start watching")
+        expect(page.get_by_text("Added 2 targets.")).to_be_visible()
+        assert all(templates_of(host).values())
+        assert all("authorization" in hit.headers for hit in web.hits("b", "/list")) and web.hits(
+            "b", "/list"
+        )
+
+
 def test_a_list_is_saved_only_if_each_page_that_answers_has_items(page, storage, web):
     web.route("shop", "/", LISTING)
     web.route("plain", "/", "<h1>About us</h1><p>We sell pots.")

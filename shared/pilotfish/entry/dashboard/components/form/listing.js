@@ -10,7 +10,9 @@ import { revised, withName } from "./drafted.js";
 import { named, sampleOf, tryOthers } from "./sample.js";
 
 const ROWS_SHOWN = 8;
+const NOT_FOR_FETCHING = ["template", "when", "notify", "on_finish"];
 
+const without = (object, names) => Object.fromEntries(Object.entries(object).filter(([name]) => !names.includes(name)));
 const isNeedless = (error) => error?.details?.[0].code === "needless";
 
 /** `draft` is the form's. */
@@ -19,26 +21,22 @@ export function listingDraft(draft) {
   const latest = new Latest(draft.subject, draw);
   let columns;
 
-  function bodyFor(url) {
-    const {
-      target: { template: _, when: __, ...target },
-      ...rest
-    } = draft.toFetch();
-    return { target: { ...target, url }, ...rest };
-  }
+  const fromForm = () => without(draft.toFetch().target, ["url", ...NOT_FOR_FETCHING]);
+  /** A row is a URL with its settings. A list's have their own merged with the form's, as when they are added. */
+  const bodyFor = (row) => ({ ...draft.toFetch(), target: without(row, NOT_FOR_FETCHING) });
 
   async function sample() {
-    if (draft.isList()) return sampleOf(await draft.list());
+    if (draft.isList()) return sampleOf({ ...(await draft.list()), settings: fromForm() });
     if (!draft.url()) throw new Error("Give a URL first.");
-    return { urls: [draft.url()], count: 1 };
+    return { rows: [{ ...fromForm(), url: draft.url() }], count: 1 };
   }
 
   /** The first URL that is a feed or has items is `from`, and the latter has a `template`. One may be down. */
   async function load() {
     const errors = [];
-    for (const from of (await sample()).urls) {
-      const { data: template, error } = await settled(post("templates/draft", { ...bodyFor(from), spare: true }));
-      if (template || isNeedless(error)) return { from, template };
+    for (const row of (await sample()).rows) {
+      const { data: template, error } = await settled(post("templates/draft", { ...bodyFor(row), spare: true }));
+      if (template || isNeedless(error)) return { from: row.url, template };
       errors.push(error);
     }
     if (errors.length) throw errors[0];
@@ -49,7 +47,7 @@ export function listingDraft(draft) {
     columns = Object.entries(data?.template?.columns ?? {}).map(([old, isKept]) => ({ old, name: old, isKept }));
   }
 
-  const find = () => latest.ask([bodyFor(""), draft.typed()], load, take);
+  const find = () => latest.ask([fromForm(), draft.typed()], load, take);
 
   function found({ items, item_count: count, key, next, notes }) {
     const head = (column) => {
