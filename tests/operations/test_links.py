@@ -223,7 +223,7 @@ def test_a_users_rights_are_not_used_on_what_only_a_stranger_reached_or_another_
     rig.crawl(*(f"{site}watch{number}" for number in range(12)), every="1d", **rights)
     report = check_links(rig.app, site)
     assert fetched(web).keys().isdisjoint({"/yes", "/payroll/go"}) and fetched(web)["/item"] == 1
-    assert "1 page were not read: their crawl has not come to them" in report["warnings"][0]
+    assert "1 page were not read: they are from before a login" in report["warnings"][0]
 
 
 def test_what_a_stranger_was_answered_does_not_stand_for_a_user(rig, web):

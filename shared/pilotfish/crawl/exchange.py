@@ -19,7 +19,6 @@ from pilotfish.extract.charset import decode_body
 from pilotfish.extract.limits import MAX_SITEMAP_BYTES, TemplateError
 from pilotfish.extract.page import Page
 from pilotfish.extract.patterns import regex_search
-from pilotfish.fetch.cookies import CookieJar
 from pilotfish.fetch.messages import Cause, Failure, Fault, Request, Response, Session, is_forwarded
 from pilotfish.fetch.outgoing import Outgoing, outgoing
 from pilotfish.fetch.proxies.pool import NoProxy, Pick, WouldBlock
@@ -198,17 +197,19 @@ class Exchanges:
         login: LoginSession | None,
         patience: float | None,
     ) -> Request:
-        visit, jars = context.visit, self._state.jars
-        if (name := proxy.id if proxy else "") not in jars:
-            jars[name] = CookieJar()
+        visit, state = context.visit, self._state
+        jar = (
+            login.jar
+            if login
+            else state.step_cookies.of(visit, context.spec)
+            or state.jar_for(proxy.id if proxy else "", context.spec)
+        )
         truncate_at = {"robots": MAX_ROBOTS_BYTES, "probe": _PROBE_BYTES}.get(visit.kind)
         is_sitemap = visit.kind == "sitemap" or (visit.kind == "seed" and "sitemap" in visit.url.path.lower())
         return self._resources.fetcher.request(
             visit.url,
             own,
-            Session(
-                proxy, login.jar if login else self._state.step_cookies.of(visit, context.spec) or jars[name]
-            ),
+            Session(proxy, jar),
             self._targets.hosts_trusted_for(visit),
             headers=headers,
             truncate_at=truncate_at,

@@ -83,6 +83,7 @@ class Results:
             skips_files=visit.kind == "link"
             and target.settings.files != "all"
             and not (visit.is_wanted or readers or key in state.targets),
+            has_user=domain_targets.has_user,
         )
 
     def _spec_for_origin(self, visit: Visit, target: Target) -> TargetSpec:

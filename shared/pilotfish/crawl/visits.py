@@ -186,11 +186,8 @@ class Visits:
         if outcome is not None:
             return VisitResult(amounts, outcome=outcome, problem=outcome.problem)
         shared = page.shared
-        if owner := shared.header_owner:
-            settings = replace(
-                context.spec.settings, headers=owner.settings.headers, direct=owner.settings.direct
-            )
-            context = structs.replace(context, spec=replace(owner, settings=settings))
+        if shared.borrowed:
+            context = structs.replace(context, spec=shared.borrowed)
         renders, login = shared.rendering.render != "never", shared.login_owner and shared.login_owner.login
         if not (renders or (login and "steps" in login)):
             exchange, again = await self._request(context, turn, page, held, amounts)

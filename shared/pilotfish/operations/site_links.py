@@ -149,7 +149,9 @@ class SiteLinks:
                 continue  # a crawl may no longer ask for it
             if (spec := self._spec_for(row)) is None:
                 if row.status == "visited" or row.reason == NOINDEX:
-                    self.unread[row.key] = "their crawl has not come to them since its login or rules changed"
+                    self.unread[row.key] = (
+                        "they are from before a login, an edit or an upgrade, so crawl the site again"
+                    )
             elif row.status == "visited" and row.current:
                 stored += 1
                 yield Item(self.view.store, row, row.current)

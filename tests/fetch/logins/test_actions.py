@@ -1,5 +1,7 @@
 """A logged-in crawl presses nothing."""
 
+import threading
+
 import pytest
 
 from pilotfish.entry.client import Client
@@ -11,6 +13,7 @@ from pilotfish.urls.url import parse_link
 from tests.fetch.logins.site import Site
 from tests.support.rig import fetched, links
 from tests.support.waiting import wait_until
+from tests.support.web import Reply
 
 HOME = "https://a.test/"
 PAGE = """
@@ -135,6 +138,48 @@ def test_a_stranger_gets_a_page_as_the_user_who_watches_it_does(rig, web, hook):
         rig.crawl(public, every="1d", depth=1, notify=hook.url)
     assert len(rig.row(web.url("a", "/shared")).versions) == 1
     assert not any("cookie" in hit.headers for hit in web.hits("a", "/public"))
+
+
+def test_a_target_that_borrows_a_cookie_keeps_its_own_headers_until_the_lender_is_paused(rig, web):
+    page, mine, client = web.url("a", "/page"), web.url("a", "/mine"), Client(rig.app)
+    web.route("a", "*", links("/page"))
+    rig.crawl(mine, every="1d", depth=1, headers={"Cookie": "id=mine"})
+    rig.crawl(page, every="1d", headers={"X-Key": "k"})
+    client.pause(mine)
+    client.check(page)
+    rig.wait_until_done()
+    sent = [(hit.headers.get("cookie"), hit.headers.get("x-key")) for hit in web.hits("a", "/page")]
+    assert sent == [("id=mine", None), ("id=mine", "k"), (None, "k")]
+
+
+def test_a_strangers_crawl_gets_neither_a_users_session_nor_the_links_that_act_for_them(rig, web):
+    own = links("/logout?sid=abc", "/more") + '<a href="/x/1?t=abc">Delete</a>'
+    web.route("a", "*", links("/page"))
+    web.route("a", "/page", lambda hit: Reply(own, headers={"Set-Cookie": "id=renewed"}))
+    rig.crawl(web.url("a", "/page"), every="1d", headers={"Cookie": "id=mine"})
+    rig.crawl(web.url("a"))
+    assert asked(web) == {"/", "/page", "/more"}
+    assert {hit.path for hit in web.hits() if "cookie" in hit.headers} <= {"/robots.txt", "/page"}
+    assert "id=renewed" in web.hits("a", "/page")[-1].headers["cookie"]
+
+
+def test_a_page_that_was_on_its_way_to_a_stranger_is_fetched_again_for_the_user(rig, web):
+    began, may_end = threading.Event(), threading.Event()
+
+    def slow(hit):
+        began.set()
+        may_end.wait(20)
+        return links("/members") if "cookie" in hit.headers else "<p>Guest"
+
+    web.route("a", "*", links("/slow"))
+    web.route("a", "/slow", slow)
+    rig.add(web.url("a"), concurrency=2)
+    assert began.wait(20)
+    Client(rig.app).edit(web.url("a"), headers={"Cookie": "id=mine"})
+    wait_until(lambda: fetched(web)["/"] == 2)
+    may_end.set()
+    rig.wait_until_done()
+    assert "/members" in asked(web)
 
 
 def test_a_retry_does_not_count_what_failed_before_the_crawl_had_rights(rig, web):

@@ -15,13 +15,22 @@ from pilotfish.fetch.cookies import CookieJar
 from pilotfish.runtime.settings import Settings
 from pilotfish.storage.names import warc_name
 from pilotfish.storage.records import warc
+from pilotfish.storage.records.items import short_hash
 from pilotfish.storage.records.journal import Journal
 from pilotfish.storage.records.lease import Checkpoint, KeyRanges
 from pilotfish.storage.records.outbox import Outbox
 from pilotfish.storage.records.packed import PackedDict, PackedList, snapshot
 from pilotfish.storage.records.pages import PageRow
 from pilotfish.storage.records.store import DomainStore
-from pilotfish.storage.records.targets import CRAWL, DOMAIN_STATS, PACE, TARGET, TARGETS_PREFIX, Crawl
+from pilotfish.storage.records.targets import (
+    CRAWL,
+    DOMAIN_STATS,
+    PACE,
+    TARGET,
+    TARGETS_PREFIX,
+    Crawl,
+    TargetSpec,
+)
 from pilotfish.storage.records.versions import Version
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.records.warc import SpooledRecord
@@ -124,6 +133,16 @@ class DomainState:
         if crawl.counts is not None:
             count_change(crawl.counts["pages"], crawl.counts["totals"], row, old_status, old_reason)
             self.crawls.save(crawl)
+
+    def jar_for(self, proxy: str, spec: TargetSpec) -> CookieJar:
+        """A site may renew a session by a cookie, so each user has a jar. It starts as the domain's."""
+        if proxy not in self.jars:
+            self.jars[proxy] = CookieJar()
+        if not (credentials := spec.credentials):
+            return self.jars[proxy]
+        if (name := f"{proxy} {short_hash(repr(credentials))}") not in self.jars:
+            self.jars[name] = self.jars[proxy].copy()
+        return self.jars[name]
 
     def note_lateness(self, due: float, now: float) -> None:
         """Record how late a check is. Among checks that were due together, the worst delay is kept."""

@@ -51,6 +51,7 @@ class DomainTargets:
         self.crawls = Crawls(state)
         self.pages = PageOwners(state)
         self.trusted_hosts: frozenset[str] = frozenset()
+        self.has_user = False  # some target is logged in
         self._trusted_origins: set[str] = set()
         self._read: set[str] = set()
         # Heaps of due times and keys, for watched (True) and other targets. Entries may be outdated.
@@ -385,6 +386,7 @@ class DomainTargets:
         ):
             self._due[target.is_scheduled(SINGLE_PAGE)].append((target.due, target.key))
         self.pages.index()
+        self.has_user = any(each.spec.is_logged_in for each in targets)
         self._paces = {}
         self._state.robots.is_ignored = all(
             each.settings.robots == "none" for each in targets if not each.is_idle

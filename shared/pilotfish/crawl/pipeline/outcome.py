@@ -18,8 +18,9 @@ from pilotfish.storage.records.store import DomainStore
 from pilotfish.storage.records.targets import FailureKind, TargetSpec, count
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.tables import Write
-from pilotfish.urls.actions import ACTS, is_taken_back
+from pilotfish.urls.actions import ACTS, acting_part, is_taken_back
 from pilotfish.urls.files import file_by_url
+from pilotfish.urls.logouts import LOGS_OUT, logs_out
 from pilotfish.urls.url import Url
 
 _MAX_CRAWL_VISITS = 200
@@ -60,6 +61,7 @@ class PageContext(Struct, frozen=True):
     listed_at: float = 0  # these two are the target's
     resumed_at: float = 0
     skips_files: bool = False  # only a crawl's link leads here, and its `files` is not all
+    has_user: bool = False  # a target of the domain is logged in, so any copy of a page may be that user's
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,11 +192,14 @@ class FoundLinks:
 
     def gather(self, document: Document, read: Read, page: Page) -> None:
         self.are_gathered = True
-        if (spec := self._context.spec).is_logged_in and self._context.crawl:
+        spec = self._context.spec
+        if self._context.has_user and self._context.crawl:
             try:
                 marked = read_safely(unsafe_links, page)
             except ParseError:  # it cannot be told which links act
                 marked = {url.link: ACTS for url in document.links}
+            if not spec.is_logged_in:  # or else its `link_checker` does this
+                marked |= {url.link: why for url in document.links if (why := _why_unsafe(url))}
             for link, reason in marked.items():
                 url = spec.parse_link(link)
                 if reason != ACTS or not is_taken_back(spec.settings.include, url):
@@ -227,3 +232,7 @@ class FoundLinks:
             else:
                 kept.append(url)
         return kept
+
+
+def _why_unsafe(url: Url) -> str:
+    return LOGS_OUT if logs_out(url) else ACTS if acting_part(url) else ""

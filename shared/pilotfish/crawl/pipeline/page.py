@@ -135,8 +135,19 @@ class PagePipeline:
             and row.status == "visited"
             and not (self._history.is_done or (row.current and row.current.rendered))
         )
+        last = self._history.last
+        may_be_a_strangers = self._context.spec.is_logged_in and not (
+            last and last.pass_number == crawl.number
+        )
         is_led_back = visit.url.key in visit.via
-        return not (self._listing or visit.is_heir or is_led_back or is_retried or lacks_rendering)
+        return not (
+            self._listing
+            or visit.is_heir
+            or is_led_back
+            or is_retried
+            or lacks_rendering
+            or may_be_a_strangers
+        )
 
     def baseline_mode(self) -> tuple[bool, bool]:
         """Whether this very page is watched, and whether what it is compared with was rendered."""

@@ -1,10 +1,12 @@
 """The settings by which a page is fetched, compared and kept, when several targets may share it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from msgspec import Struct
 
 from pilotfish.crawl.pipeline.outcome import PageContext
+from pilotfish.model.requests import merge_headers
 from pilotfish.model.settings import TargetSettings
 from pilotfish.monitor.versions import Audience, Reader
 from pilotfish.storage.records.pages import PageRow
@@ -14,8 +16,9 @@ from pilotfish.storage.records.targets import TargetSpec
 class SharedSettings(Struct, frozen=True):
     comparing: TargetSpec  # all use one set of comparison rules, or they overwrite each other's hash
     rendering: TargetSettings
+    # A target with no rights takes another's, or each would undo the other's version of the page.
     login_owner: TargetSettings | None
-    header_owner: TargetSpec | None  # another target, whose Cookie or Authorization it takes
+    borrowed: TargetSpec | None  # its own spec, with another's Cookie or Authorization header
     keep: float | None  # the longest, so that no target's history is cut short by another's
     confirms: bool
     is_shared: bool
@@ -26,16 +29,12 @@ def shared_settings(context: PageContext, row: PageRow) -> SharedSettings:
     readers, own = _readers_of(context, row), context.spec.settings
     specs = [spec for spec, _ in readers] or [context.spec]
     first = specs[0]
-    # Or a target with no rights would store what a stranger sees, and each would undo the other's version.
-    user = next((spec for spec in (context.spec, *specs) if spec.is_logged_in), None) if readers else None
-    lends = (
-        user and user is not context.spec and user.is_own(url := context.visit.url) and not url.fingerprint
-    )
+    active = [context.spec, *(spec for spec, is_paused in readers if not is_paused)]
     return SharedSettings(
         comparing=first,
         rendering=first.settings if first.compares or own.render == "never" else own,
-        login_owner=next((each for each in (own, *(spec.settings for spec in specs)) if each.login), None),
-        header_owner=user if lends else None,
+        login_owner=next((spec.settings for spec in active if spec.settings.login), None),
+        borrowed=_with_credentials(context, active) if readers else None,
         keep=own.keep and _longest_keep([context.spec, *specs]),
         confirms=any(spec.settings.confirm for spec in specs),
         is_shared=bool(context.readers) or len(readers) > 1,
@@ -43,6 +42,15 @@ def shared_settings(context: PageContext, row: PageRow) -> SharedSettings:
             readers, context.crawl_readers.values(), context.spec if context.led_to else None
         ),
     )
+
+
+def _with_credentials(context: PageContext, specs: Sequence[TargetSpec]) -> TargetSpec | None:
+    own, url = context.spec, context.visit.url
+    user = next((spec for spec in specs if spec.credentials and spec.is_own(url)), None)
+    if user is None or own.is_logged_in or url.fingerprint:
+        return None
+    headers = merge_headers(user.settings.headers, own.settings.headers if own.is_own(url) else {})
+    return replace(user, settings=replace(own.settings, headers=headers, direct=user.settings.direct))
 
 
 def _readers_of(context: PageContext, row: PageRow) -> list[Reader]:

@@ -80,8 +80,13 @@ class TargetSpec:
     @property
     def is_logged_in(self) -> bool:
         """Whether its requests carry a user's rights."""
-        names = map(str.lower, self.settings.headers)
-        return bool(self.settings.login) or not {"cookie", "authorization"}.isdisjoint(names)
+        return bool(self.settings.login or self.credentials)
+
+    @property
+    def credentials(self) -> list[str]:
+        """The values of its headers that say who the user is."""
+        headers = self.settings.headers
+        return [headers[name] for name in headers if name.lower() in ("cookie", "authorization")]
 
     def is_upgrade(self, url: Url, destination: Url) -> bool:
         """Whether a redirect of the target takes it from its own origin to https on the same host."""
