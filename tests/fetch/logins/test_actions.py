@@ -7,11 +7,12 @@ import pytest
 from pilotfish.entry.client import Client
 from pilotfish.extract.forms import login_form
 from pilotfish.extract.page import Page
+from pilotfish.fetch.cookies import CookieJar
 from pilotfish.storage.migrations.targets import upgrade_targets
 from pilotfish.urls.actions import ACTS, acting_part, is_taken_back, says_act
 from pilotfish.urls.url import parse_link
 from tests.fetch.logins.site import Site
-from tests.support.rig import fetched, links
+from tests.support.rig import fetched, links, run_by_hand
 from tests.support.waiting import wait_until
 from tests.support.web import Reply
 
@@ -140,7 +141,7 @@ def test_a_stranger_gets_a_page_as_the_user_who_watches_it_does(rig, web, hook):
     assert not any("cookie" in hit.headers for hit in web.hits("a", "/public"))
 
 
-def test_a_target_that_borrows_a_cookie_keeps_its_own_headers_until_the_lender_is_paused(rig, web):
+def test_a_target_that_borrows_a_cookie_keeps_its_own_headers_and_a_pause_changes_nothing(rig, web):
     page, mine, client = web.url("a", "/page"), web.url("a", "/mine"), Client(rig.app)
     web.route("a", "*", links("/page"))
     rig.crawl(mine, every="1d", depth=1, headers={"Cookie": "id=mine"})
@@ -149,7 +150,29 @@ def test_a_target_that_borrows_a_cookie_keeps_its_own_headers_until_the_lender_i
     client.check(page)
     rig.wait_until_done()
     sent = [(hit.headers.get("cookie"), hit.headers.get("x-key")) for hit in web.hits("a", "/page")]
-    assert sent == [("id=mine", None), ("id=mine", "k"), (None, "k")]
+    assert sent == [("id=mine", None), ("id=mine", "k"), ("id=mine", "k")]
+
+
+@pytest.mark.parametrize("order", ["stranger user", "user stranger user"])
+def test_a_user_never_gets_a_strangers_session(rig, web, order):
+    web.route("a", "*", "<p>Members")
+    web.route("a", "/stranger", Reply("<p>Guest", headers={"Set-Cookie": "id=guest"}))
+    for who in order.split():
+        rig.crawl(web.url("a", f"/{who}"), depth=0, headers={"Cookie": "id=mine"} if who == "user" else {})
+    assert [hit.headers["cookie"] for hit in web.hits("a", "/user")] == ["id=mine"] * order.count("user")
+
+
+@pytest.mark.parametrize(("users", "heirs"), [([], {"/stranger"}), (["a"], {"/a"}), (["a", "b"], set())])
+def test_the_cookies_that_the_first_release_shared_go_to_the_only_user(idle_rig, users, heirs):
+    client = Client(idle_rig.app)
+    client.add("http://a.test/stranger", every="1d")
+    for user in users:
+        client.add(f"http://a.test/{user}", every="1d", headers={"Cookie": f"user={user}"})
+    with run_by_hand(idle_rig.app, "a.test") as state:
+        state.jars[""] = CookieJar([["a.test", "/", "id", "old", True, False, None]])
+    with run_by_hand(idle_rig.app, "a.test") as state:
+        specs = {target.spec.url.path: target.spec for target in state.targets.values()}
+        assert {path for path, spec in specs.items() if state.jar_for("", spec).dump()} == heirs
 
 
 def test_a_strangers_crawl_gets_neither_a_users_session_nor_the_links_that_act_for_them(rig, web):

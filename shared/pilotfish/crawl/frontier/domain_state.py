@@ -44,6 +44,10 @@ _MAX_JARS = 200
 TARGET_RANGES: KeyRanges = (("~", "~j"), ("~pending-", "~seen-"), ("~targets-", "~~"))
 
 
+def _jar_name(proxy: str, credentials: Sequence[str]) -> str:
+    return f"{proxy} {short_hash(repr([*credentials])) if credentials else ''}"
+
+
 class DomainState:
     """One domain's working state. Only its run uses it, and must discard it if a commit fails.
 
@@ -79,7 +83,7 @@ class DomainState:
         ]  # taken from the frontier, not yet started
         self.active: dict[str, Visit] = {}  # being fetched or read
         self._cookies = PackedList("~cookies-", rows)
-        self.jars = {proxy: CookieJar(stored) for proxy, stored in self._cookies.stored}
+        self.jars = self._stored_jars()
         self.step_cookies = StepCookies(rows)
         self.logins = LoginSessions(rows)
         self.spent_inbox: list[str] = []  # the keys of inbox rows that have been applied
@@ -135,14 +139,20 @@ class DomainState:
             self.crawls.save(crawl)
 
     def jar_for(self, proxy: str, spec: TargetSpec) -> CookieJar:
-        """A site may renew a session by a cookie, so each user has a jar. It starts as the domain's."""
-        if proxy not in self.jars:
-            self.jars[proxy] = CookieJar()
-        if not (credentials := spec.credentials):
-            return self.jars[proxy]
-        if (name := f"{proxy} {short_hash(repr(credentials))}") not in self.jars:
-            self.jars[name] = self.jars[proxy].copy()
+        """A site may start or renew a session by a cookie, so each user has a jar, and strangers one."""
+        if (name := _jar_name(proxy, spec.credentials)) not in self.jars:
+            self.jars[name] = CookieJar()
         return self.jars[name]
+
+    def _stored_jars(self) -> dict[str, CookieJar]:
+        """The first release had one jar for a proxy. It may hold a session, so it goes to the only user."""
+        jars = {name: CookieJar(stored) for name, stored in self._cookies.stored}
+        if shared := {name: jars.pop(name) for name in [*jars] if " " not in name}:
+            users = {tuple(target.spec.credentials) for target in self.targets.values()} - {()}
+            if len(users) <= 1:
+                owner = next(iter(users), ())
+                return {_jar_name(proxy, owner): jar for proxy, jar in shared.items()} | jars
+        return jars
 
     def note_lateness(self, due: float, now: float) -> None:
         """Record how late a check is. Among checks that were due together, the worst delay is kept."""
@@ -174,7 +184,7 @@ class DomainState:
         for crawl in moved:
             if self.crawls.get(crawl.key) is crawl:
                 self.crawls.save(crawl)
-        jars = [[proxy, cookies] for proxy, jar in self.jars.copy().items() if (cookies := jar.dump())]
+        jars = [[name, cookies] for name, jar in self.jars.copy().items() if (cookies := jar.dump())]
         visits = (visit for visit in (*self.active.values(), *self.pending) if visit.kind != "probe")
         writes += [
             *self._page_writes.values(),

@@ -29,13 +29,13 @@ def shared_settings(context: PageContext, row: PageRow) -> SharedSettings:
     readers, own = _readers_of(context, row), context.spec.settings
     specs = [spec for spec, _ in readers] or [context.spec]
     first = specs[0]
-    active = [context.spec, *(spec for spec, is_paused in readers if not is_paused)]
+    sharing = [context.spec, *specs]  # paused ones too, or a pause would look like a change of the page
     return SharedSettings(
         comparing=first,
         rendering=first.settings if first.compares or own.render == "never" else own,
-        login_owner=next((spec.settings for spec in active if spec.settings.login), None),
-        borrowed=_with_credentials(context, active) if readers else None,
-        keep=own.keep and _longest_keep([context.spec, *specs]),
+        login_owner=next((spec.settings for spec in sharing if spec.settings.login), None),
+        borrowed=_with_credentials(context, sharing) if readers else None,
+        keep=own.keep and _longest_keep(sharing),
         confirms=any(spec.settings.confirm for spec in specs),
         is_shared=bool(context.readers) or len(readers) > 1,
         audience=Audience.of(
