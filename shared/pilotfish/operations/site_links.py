@@ -18,8 +18,7 @@ from pilotfish.operations.pages import stored_page
 from pilotfish.runtime.errors import InputError
 from pilotfish.storage.records.pages import NOINDEX, PageRow
 from pilotfish.storage.records.targets import Target, TargetSpec
-from pilotfish.urls.actions import acting_part
-from pilotfish.urls.logouts import logs_out
+from pilotfish.urls.actions import why_unsafe
 from pilotfish.urls.scope import matches_any
 from pilotfish.urls.url import InvalidUrl, Url, parse_address, parse_url
 
@@ -82,7 +81,7 @@ class SiteLinks:
         if not (spec.is_logged_in and self.is_own(url)):
             return False
         is_kept_out = matches_any(self._excluded, url) or (is_link and bool(spec.link_checker()(url)))
-        return is_kept_out or url.key in self._acting or logs_out(url) or bool(acting_part(url))
+        return is_kept_out or url.key in self._acting or bool(why_unsafe(url))
 
     def references_in(self, page: Page) -> References:
         """It also notes the page's links that would act for a logged-in user. Raises ParseError."""

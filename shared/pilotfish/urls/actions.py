@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 from urllib.parse import unquote
 
+from pilotfish.urls.logouts import LOGS_OUT, logs_out
 from pilotfish.urls.scope import matches_any
 from pilotfish.urls.url import Url, parse_url
 
@@ -42,6 +43,11 @@ _ACTION_NAME = re.compile(r"_?(action|act|do|op|cmd|command|task|method|mode)")
 _WORD = re.compile(r"[A-ZÀ-ÞА-Я]?[^\W\d_A-ZÀ-ÞА-Я]+|[A-ZÀ-ÞА-Я]+(?![a-z])")
 _SCRIPT_ENDING = re.compile(r"\.(php|aspx?|jsp|do|action|cgi)$")
 _MOST_WORDS = 6
+
+
+def why_unsafe(url: Url) -> str:
+    """Why the URL alone shows that it must not be asked for with a user's rights, or ""."""
+    return LOGS_OUT if logs_out(url) else ACTS if acting_part(url) else ""
 
 
 def says_act(label: str, url: Url) -> bool:

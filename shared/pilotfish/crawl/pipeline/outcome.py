@@ -18,9 +18,8 @@ from pilotfish.storage.records.store import DomainStore
 from pilotfish.storage.records.targets import FailureKind, TargetSpec, count
 from pilotfish.storage.records.visit import Visit
 from pilotfish.storage.tables import Write
-from pilotfish.urls.actions import ACTS, acting_part, is_taken_back
+from pilotfish.urls.actions import ACTS, is_taken_back, why_unsafe
 from pilotfish.urls.files import file_by_url
-from pilotfish.urls.logouts import LOGS_OUT, logs_out
 from pilotfish.urls.url import Url
 
 _MAX_CRAWL_VISITS = 200
@@ -199,7 +198,7 @@ class FoundLinks:
             except ParseError:  # it cannot be told which links act
                 marked = {url.link: ACTS for url in document.links}
             if not spec.is_logged_in:  # or else its `link_checker` does this
-                marked |= {url.link: why for url in document.links if (why := _why_unsafe(url))}
+                marked |= {url.link: why for url in document.links if (why := why_unsafe(url))}
             for link, reason in marked.items():
                 url = spec.parse_link(link)
                 if reason != ACTS or not is_taken_back(spec.settings.include, url):
@@ -232,7 +231,3 @@ class FoundLinks:
             else:
                 kept.append(url)
         return kept
-
-
-def _why_unsafe(url: Url) -> str:
-    return LOGS_OUT if logs_out(url) else ACTS if acting_part(url) else ""
