@@ -226,6 +226,15 @@ def test_a_users_rights_are_not_used_on_what_only_a_stranger_reached_or_another_
     assert "1 page were not read: they are from before a login" in report["warnings"][0]
 
 
+def test_a_link_that_logs_out_or_has_a_token_is_not_asked_for_once_its_user_has_gone(rig, web):
+    site = serve(web, "a", {"/": links("/logout?sid=1", "/go?sectok=abc", "/plain")})
+    rig.crawl(site, every="1d", headers={"Cookie": "session=1"})
+    Client(rig.app).remove(site)
+    rig.wait_until_done()
+    check_links(rig.app, site)
+    assert fetched(web).keys() == {"/", "/plain"}
+
+
 def test_what_a_stranger_was_answered_does_not_stand_for_a_user(rig, web):
     pages = {
         "/": links("/old"),

@@ -18,7 +18,8 @@ from pilotfish.operations.pages import stored_page
 from pilotfish.runtime.errors import InputError
 from pilotfish.storage.records.pages import NOINDEX, PageRow
 from pilotfish.storage.records.targets import Target, TargetSpec
-from pilotfish.urls.actions import why_unsafe
+from pilotfish.urls.actions import has_form_token, why_unsafe
+from pilotfish.urls.logouts import logs_out
 from pilotfish.urls.scope import matches_any
 from pilotfish.urls.url import InvalidUrl, Url, parse_address, parse_url
 
@@ -78,8 +79,10 @@ class SiteLinks:
 
     def may_act(self, url: Url, spec: TargetSpec, *, is_link: bool) -> bool:
         """With a user's rights, a link that a target keeps out may be one that acts."""
-        if not (spec.is_logged_in and self.is_own(url)):
+        if not self.is_own(url):
             return False
+        if not spec.is_logged_in:  # the page may be the copy of a user whose target has gone
+            return is_link and (logs_out(url) or has_form_token(url))
         is_kept_out = matches_any(self._excluded, url) or (is_link and bool(spec.link_checker()(url)))
         return is_kept_out or url.key in self._acting or bool(why_unsafe(url))
 

@@ -2,7 +2,7 @@
 
 import re
 from itertools import pairwise
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from pilotfish.urls.logouts import LOGS_OUT, logs_out
 from pilotfish.urls.scope import matches_any
@@ -48,6 +48,10 @@ _MOST_WORDS = 6
 def why_unsafe(url: Url) -> str:
     """Why the URL alone shows that it must not be asked for with a user's rights, or ""."""
     return LOGS_OUT if logs_out(url) else ACTS if acting_part(url) else ""
+
+
+def has_form_token(url: Url) -> bool:
+    return any(_TOKEN_NAME.search(name.lower()) for name, _ in parse_qsl(url.path.partition("?")[2]))
 
 
 def says_act(label: str, url: Url) -> bool:
