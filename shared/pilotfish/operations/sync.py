@@ -92,7 +92,7 @@ def sync_targets(
             by_domain[view.name] = []
     request, now = new_token(), time.time()
     done = Synced(added=[], changed=[], removed=[], unlisted=[], unchanged=0, warnings=[])
-    touched = []
+    touched, addresses = [], []
     listed = with_secrets(listed, stored)
     check_secrets(app, asked := asked_for(listed, stored))
     for wanted in listed:
@@ -108,6 +108,7 @@ def sync_targets(
         if change["settings"]:
             clear = [name for name in {*target.stated, "depth"} if name not in given]
             by_domain[domain].append(commands.EditSettings(key, request, now, given, clear))
+            addresses.append((target.url, target.settings.notify, given.get("notify") or ()))
             touched.append(wanted)
         if wanted.paused not in (None, target.paused):
             change["settings"]["paused"] = [target.paused, wanted.paused]
@@ -128,5 +129,6 @@ def sync_targets(
             received.sort(key=lambda command: _ORDER.get(type(command), 2))
         note_secrets(app, asked)
         submit(app, by_domain)
+        app.alerts.readdress(addresses)
         done["warnings"] += schedule_warnings(app, touched)
     return done

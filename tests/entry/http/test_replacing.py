@@ -61,7 +61,7 @@ def test_a_blank_takes_nothing_stored_to_another_site(host, blank):
     assert not any(each[name] for each in moved for name in blank)
 
 
-@pytest.mark.parametrize("route", ["targets/edit", "targets"])
+@pytest.mark.parametrize("route", ["targets/edit", "targets", "targets/sync"])
 def test_alerts_that_wait_for_a_replaced_address_go_to_the_new_one(rig, web, route):
     url, new = web.url("a"), {"notify": [web.url("new")]}
     web.route("old", "/", Reply(status=500))
@@ -75,8 +75,12 @@ def test_alerts_that_wait_for_a_replaced_address_go_to_the_new_one(rig, web, rou
                 lambda edition=edition: edition in host.call("GET", "page/body", params={"url": url}).text
             )
         wait_until(lambda: web.hits("old"))
-        body = {"url": url, **new} if route == "targets" else {"targets": [url], "set": new}
-        assert host.call("POST", route, json=body).ok
+        bodies = {
+            "targets/edit": {"targets": [url], "set": new},
+            "targets": {"url": url, **new},
+            "targets/sync": [{"url": url, "every": "1d", "delay": 0, **new}],
+        }
+        assert host.call("POST", route, json=bodies[route]).ok
         assert b"Second" in wait_until(lambda: web.hits("new"))[0].body
         wait_until(lambda: not [*rig.app.alerts.waiting.starting_with(channel_of(web.url("old")))])
         wait_until(lambda: host.get("target", url=url)["state"] == "ok")
