@@ -21,7 +21,8 @@ from pilotfish.extract.page import Page
 from pilotfish.extract.patterns import regex_search
 from pilotfish.fetch.messages import Cause, Failure, Fault, Request, Response, Session, is_forwarded
 from pilotfish.fetch.outgoing import Outgoing, outgoing
-from pilotfish.fetch.proxies.pool import NoProxy, Pick, WouldBlock
+from pilotfish.fetch.proxies.pool import NoProxy, Pick
+from pilotfish.fetch.proxies.tickets import WouldBlock
 from pilotfish.model.proxy import Proxy
 from pilotfish.monitor.suspects import is_suspect
 from pilotfish.monitor.walls import CHALLENGE_PAGE, why_no_page_quickly

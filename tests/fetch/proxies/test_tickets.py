@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pilotfish.fetch.proxies.pool import COUNTER_KEY, WRAP, Tickets
+from pilotfish.fetch.proxies.tickets import COUNTER_KEY, WRAP, Tickets
 from pilotfish.storage.errors import Unavailable
 from pilotfish.storage.tables import Write
 from tests.fetch.proxies.conftest import in_processes, pool_on, process_context, proxies
