@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from pilotfish.runtime.errors import Problem
+from pilotfish.runtime.words import first_few
 
 _PLAIN = re.compile(r"[^:/@=]{0,24}|.{0,4}", re.DOTALL)
 _NUMBERED = re.compile(r"(.*\b(?:line|item|row)) (\d+)", re.DOTALL)
@@ -65,7 +66,7 @@ def gathered(problems: Iterable[tuple[str, Problem]]) -> list[Problem]:
 def _places(places: Sequence[str]) -> str:
     numbered = [match for place in places if (match := _NUMBERED.fullmatch(place))]
     if len(places) == 1 or len(numbered) < len(places) or len({match[1] for match in numbered}) > 1:
-        return ", ".join(places[:3]) + (f" and {len(places) - 3:,} more" if len(places) > 3 else "")
+        return first_few(places, 3)
     numbers = sorted({int(match[2]) for match in numbered})
     runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0])]
     spans = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:_PLACES_NAMED])

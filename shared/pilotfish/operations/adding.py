@@ -37,7 +37,7 @@ from pilotfish.operations.setting_changes import Change, change_of
 from pilotfish.operations.submit import submit
 from pilotfish.operations.types import RawSettings
 from pilotfish.runtime.errors import InputError, NotFoundError, Problem
-from pilotfish.runtime.words import counted
+from pilotfish.runtime.words import counted, first_few
 from pilotfish.storage.records import commands
 from pilotfish.storage.records.commands import Command
 from pilotfish.storage.records.targets import Target
@@ -137,8 +137,7 @@ def add_targets(
     if resumed := [
         each["url"] for each in done["changed"] if each["settings"].get("paused") == [True, False]
     ]:
-        more = f" and {len(resumed) - 3:,} more" if resumed[3:] else ""
-        warnings.append(f"resumed {counted(len(resumed), 'paused target')}: {', '.join(resumed[:3])}{more}")
+        warnings.append(f"resumed {counted(len(resumed), 'paused target')}: {first_few(resumed, 3)}")
     warnings += [] if is_message else schedule_warnings(app, targets) + cost_warnings(app, targets, stored)
     domains = list(dict.fromkeys(target.url.domain for target in targets))
     return {"accepted": len(targets), "domains": domains, **done, "warnings": warnings}

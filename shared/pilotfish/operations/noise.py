@@ -36,6 +36,7 @@ from pilotfish.operations.setting_changes import Change, change_of
 from pilotfish.operations.submit import submit
 from pilotfish.operations.types import Tags, TargetNames, Time
 from pilotfish.runtime.errors import InputError, NotFoundError, PilotfishError
+from pilotfish.runtime.words import first_few
 from pilotfish.storage.errors import Missing, StorageError
 from pilotfish.storage.records.commands import Command
 from pilotfish.storage.records.pages import PageRow
@@ -154,10 +155,7 @@ def find_noise(app: AppContext, targets: TargetNames = (), tags: Tags = ()) -> N
         _choose_rules(watches)
         for rule in dict.fromkeys(rule for watch in watches for rule in watch.rules):
             proposals.append(_proposal(rule, [watch for watch in watches if rule in watch.rules]))
-    notes = [
-        f"{urls[0]}{f' and {len(urls) - 1:,} more' * (len(urls) > 1)} left out: {reason}"
-        for reason, urls in skipped.items()
-    ]
+    notes = [f"{first_few(urls, 1)} left out: {reason}" for reason, urls in skipped.items()]
     if not proposals:
         notes.append(f"noise shows once it has changed {LEAST_CHANGES} times, and at two checks in three")
     count = sum(len(each.targets) for each in chosen)

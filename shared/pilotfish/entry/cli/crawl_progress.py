@@ -21,6 +21,7 @@ from pilotfish.operations.domain_view import DomainView
 from pilotfish.operations.health import UNWELL, why_it_waits, worst_first
 from pilotfish.operations.status import current_records, fleet_warnings, total
 from pilotfish.runtime.errors import PilotfishError
+from pilotfish.runtime.words import first_few
 from pilotfish.storage.errors import StorageError, Unavailable, Unusable
 from pilotfish.storage.records.alert_channels import is_stopped
 from pilotfish.storage.records.registry import NEVER, Domain
@@ -275,8 +276,7 @@ def print_summary(
         out(f"Links skipped: {breakdown(skipped)}")
     for limit, cap in CAPS.items():
         if capped := [record["name"] for record in records if record["capped_by"] == limit]:
-            more = f" and {len(capped) - _NAMES_SHOWN:,} more" if len(capped) > _NAMES_SHOWN else ""
-            names = ", ".join(capped[:_NAMES_SHOWN]) + more
+            names = first_few(capped, _NAMES_SHOWN)
             out(f"{cap} hit on {names}: a higher {SETTINGS[limit].flag} continues.")
     if paused := sum(record["paused"] for record in records):
         out(f"Paused: {counted(paused, 'target')}, until `pilotfish{flags} resume`.")

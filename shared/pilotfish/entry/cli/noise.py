@@ -8,6 +8,7 @@ from pilotfish.entry.cli.pages import print_diff
 from pilotfish.entry.cli.storage import account_option, open_app
 from pilotfish.entry.cli.terminal import counted, json_option, out, out_json, say
 from pilotfish.operations.noise import Proposal, apply_proposals, find_noise
+from pilotfish.runtime.words import first_few
 
 _MOST_SHOWN = 5
 
@@ -47,8 +48,7 @@ def noise(
 def _print(rule: Proposal) -> None:
     targets, staying = rule["targets"], rule["alerts"] - rule["quiet"]
     out(f"--{rule['setting']} {shlex.quote(rule['value'])}", bold=True)
-    more = f" and {len(targets) - _MOST_SHOWN:,} more" if targets[_MOST_SHOWN:] else ""
-    out(f"For {', '.join(targets[:_MOST_SHOWN])}{more}, against changes such as")
+    out(f"For {first_few(targets, _MOST_SHOWN)}, against changes such as")
     print_diff("\n".join(f"{sign} {text}" for sign, text in zip("-+", rule["example"], strict=False)))
     proof = f"{rule['quiet']:,} of {counted(rule['alerts'], 'past alert')} would have been quiet"
     if rule["quiet_alone"] != rule["quiet"]:

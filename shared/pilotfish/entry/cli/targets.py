@@ -30,6 +30,7 @@ from pilotfish.operations.health import ON_TIME_SECONDS
 from pilotfish.operations.purge import Purged, purge_pages
 from pilotfish.operations.purge import purge as purge_domains
 from pilotfish.runtime.errors import InputError
+from pilotfish.runtime.words import first_few
 from pilotfish.storage.migrations.azurite_files import AZURITE_FILES, has_azurite_files
 from pilotfish.storage.records.commands import Verb
 
@@ -158,8 +159,7 @@ def purge(
 def _what_stays(purged: Purged) -> str:
     if not (holders := purged.get("pages_stay_on")):
         return ""
-    more = f" and {len(holders) - _HOLDERS_NAMED:,} more" * (len(holders) > _HOLDERS_NAMED)
-    return f"The pages on {', '.join(holders[:_HOLDERS_NAMED])}{more} stay, but the work sent there ends."
+    return f"The pages on {first_few(holders, _HOLDERS_NAMED)} stay, but the work sent there ends."
 
 
 def _in_words(purged: Purged) -> str:
