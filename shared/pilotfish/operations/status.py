@@ -12,9 +12,7 @@ from typing import Annotated, Literal, TypedDict
 from msgspec import Meta
 
 from pilotfish.context import AppContext
-from pilotfish.fetch.proxies.catalog import ProxySnapshot, Rest
 from pilotfish.model.cost import bill, host_calls
-from pilotfish.model.proxy import Proxy
 from pilotfish.model.status import (
     PROXY_STATES,
     STATES,
@@ -28,17 +26,16 @@ from pilotfish.model.status import (
     InstanceHealth,
     Overview,
     Pilot,
-    ProxyState,
     ProxyStatus,
     State,
     Status,
     StatusBase,
-    Traffic,
 )
 from pilotfish.operations.declaration import operation
 from pilotfish.operations.health import backlog_of, health_with_redirects, worst_first
 from pilotfish.operations.recent import Recent
 from pilotfish.operations.search_box import matcher, searchable
+from pilotfish.operations.traffic import proxy_records, totals_under, traffic_in
 from pilotfish.operations.types import DomainName, Limit, Next, cursor
 from pilotfish.runtime.errors import InputError, NotFoundError, Problem
 from pilotfish.runtime.version import VERSION
@@ -249,49 +246,6 @@ def pilot_health(control: Control, now: float) -> Pilot:
     }
 
 
-def proxy_records(listing: ProxySnapshot, usage: UsageTotals) -> list[ProxyStatus]:
-    by_proxy: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for name, amount in _under("proxy.", usage["totals"]).items():
-        proxy_id, _, what = name.partition(".")
-        by_proxy[proxy_id][what] = amount
-    return [
-        _proxy_record(
-            proxy,
-            listing.resting.get(proxy.id),
-            _traffic(by_proxy[proxy.id]),
-            usage["failing_shares"].get(proxy.id),
-        )
-        for proxy in listing.proxies
-    ]
-
-
-def _proxy_record(
-    proxy: Proxy, rest: Rest | None, traffic: Traffic, failing_share: float | None
-) -> ProxyStatus:
-    """A proxy rests only once it is known to be at fault, which may take another that works."""
-    requests = traffic["requests"]
-    if failing_share is None:  # it was last used by the first release, or thousands of proxies ago
-        failing_share = traffic["failures"] / max(1, requests)
-    state: ProxyState
-    if rest:
-        state, reason = "resting", rest.reason
-    elif failing_share > 0.5:
-        state, reason = "in_doubt", "most of its latest requests failed, by its fault or the sites'"
-    else:
-        state, reason = "healthy" if requests else "untried", ""
-    return {
-        "id": proxy.id,
-        "proxy": proxy.label,
-        "limit": proxy.limit,
-        "tier": proxy.tier,
-        "state": state,
-        "healthy": rest is None,
-        "reason": reason or None,
-        "probe_at": rest.until if rest else None,
-        **traffic,
-    }
-
-
 def fleet_warnings(app: AppContext, control: Control, domains: Sequence[Domain], now: float) -> list[str]:
     warnings = []
     rows, limit = sum(domain.rows for domain in domains), app.settings.azurite_rows
@@ -315,7 +269,7 @@ def _without_domains(app: AppContext, control: Control, now: float, events: int,
         "pilot": pilot_health(control, now),
         "proxies": proxy_records(listing, usage),
         "proxies_required": listing.required,
-        "time": _under("time.", totals),
+        "time": totals_under("time.", totals),
         "usage": {name: totals[name] for name in totals if not name.startswith(("proxy.", "time."))},
         "usage_since": usage["since"],
         "cost": _cost(app, control, usage),
@@ -373,8 +327,8 @@ def _domain_record(
         "delay": summary.delay,
         "last_error": summary.last_error or None,
         "warnings": summary.warnings,
-        "time": _under("time.", summary.totals),
-        **_traffic(summary.totals),
+        "time": totals_under("time.", summary.totals),
+        **traffic_in(summary.totals),
     }
 
 
@@ -387,18 +341,3 @@ def _cost(app: AppContext, control: Control, usage: UsageTotals) -> Cost:
     # Every tick is a run, which bounds the time for which instances that come and go were up.
     up_at_most = totals.get("runs", 0) * max(instance.tick for instance in instances)
     return bill({**totals, **host_calls(min(since_first_use, up_at_most))})
-
-
-def _traffic(totals: Mapping[str, float]) -> Traffic:
-    requests = int(totals.get("requests", 0))
-    return {
-        "requests": requests,
-        "failures": int(totals.get("failures", 0)),
-        "rate_limits": int(totals.get("rate_limits", 0)),
-        "bytes": int(totals.get("bytes", 0)),
-        "mean_seconds": round(totals.get("seconds", 0) / requests, 4) if requests else None,
-    }
-
-
-def _under(prefix: str, totals: Mapping[str, float]) -> dict[str, float]:
-    return {name.removeprefix(prefix): amount for name, amount in totals.items() if name.startswith(prefix)}
