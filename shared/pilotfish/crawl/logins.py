@@ -157,9 +157,8 @@ class LoggedInVisit:
         may_be_ban = result in (AttemptResult.FORBIDDEN, AttemptResult.LIMITED) and visit.kind == "seed"
         if result is not AttemptResult.NOT_SENT:
             self._session.note_reply(is_miss=may_be_ban or (result in FAILURES and response is None))
-        return structs.replace(
-            exchange, attempt=structs.replace(exchange.attempt, pool=1)
-        )  # so no other proxy is tried
+        # A pool of one, so that no other proxy is tried.
+        return structs.replace(exchange, attempt=structs.replace(exchange.attempt, pool=1))
 
     async def _log_in(self) -> None:
         session = self._session

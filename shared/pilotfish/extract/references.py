@@ -27,9 +27,8 @@ _RELATIONS: dict[str, Kind] = {
     **dict.fromkeys(("alternate", "author", "canonical", "copyright", "help", "index", "license"), "link"),
     **dict.fromkeys(("manifest", "next", "prefetch", "preload", "prev", "search"), "link"),
 }
-_FOR_THE_WEB = re.compile(
-    r"(?=[hs]*[tp])[htps]{3,7}:|//", re.IGNORECASE
-)  # with slips such as "htp:", to report them
+# It takes slips such as "htp:", to report them.
+_FOR_THE_WEB = re.compile(r"(?=[hs]*[tp])[htps]{3,7}:|//", re.IGNORECASE)
 _IN_SRCSET = re.compile(r"([^\s,]\S*?)(?:,+(?=\s|$)|\s[^,]*|$)")
 _IN_CSS = re.compile(
     r"""/\*.*?(?:\*/|\Z)|(?P<imports>@import\s*)?url\(\s*(?P<url>"[^"\n]*"|'[^'\n]*'|[^\s"'()]*)\s*\)"""

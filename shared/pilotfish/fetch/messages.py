@@ -55,9 +55,8 @@ class Response:
     cookies: Sequence[str] = field(default=(), repr=False)  # its Set-Cookie headers, one by one
     rendered: bool = False  # the body is what a browser made of it
     screenshot: bytes = field(default=b"", repr=False)  # a JPEG
-    source: tuple[bytes, str] | None = field(
-        default=None, repr=False
-    )  # if rendered, the body and type as served
+    # If rendered, the body and type as served.
+    source: tuple[bytes, str] | None = field(default=None, repr=False)
     # If rendered and asked for: the page before scrolling, with no frames, closed shadow roots or styles.
     dom_only: bytes | None = field(default=None, repr=False)
     answered: Sequence[str] = field(default=(), repr=False)  # if rendered, names of its requests that worked

@@ -80,9 +80,8 @@ def _load(owned: Sequence[Domain]) -> int:
 class TickPlan:
     """What one tick is to write and send."""
 
-    changes: defaultdict[str, dict[str, object]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )  # by row key
+    # By row key.
+    changes: defaultdict[str, dict[str, object]] = field(default_factory=lambda: defaultdict(dict))
     messages: list[tuple[str, CrawlMessage]] = field(default_factory=list)
     moves: Counter[tuple[str, str]] = field(default_factory=Counter)
     counts: dict[str, int] = field(default_factory=dict)

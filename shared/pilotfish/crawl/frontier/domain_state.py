@@ -78,9 +78,8 @@ class DomainState:
         self.journal = Journal(rows)
         self.outbox = Outbox(rows)
         self._pending = PackedList("~pending-", rows)
-        self.pending = [
-            Visit.load(stored) for stored in self._pending.stored
-        ]  # taken from the frontier, not yet started
+        # Taken from the frontier, not yet started.
+        self.pending = [Visit.load(stored) for stored in self._pending.stored]
         self.active: dict[str, Visit] = {}  # being fetched or read
         self._cookies = PackedList("~cookies-", rows)
         self.jars = self._stored_jars()

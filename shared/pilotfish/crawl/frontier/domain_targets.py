@@ -300,10 +300,8 @@ class DomainTargets:
         for target in targets:
             if target.moved_to:
                 state.outbox.command(target.moved_to[0], structs.replace(command, key=target.moved_to[1]))
-                target.moved_to = [
-                    *target.moved_to[:2],
-                    "",
-                ]  # its next check adds the copy again, if that was purged
+                # Its next check adds the copy again, if that was purged.
+                target.moved_to = [*target.moved_to[:2], ""]
             was_paused = target.paused
             if isinstance(command, Resume):
                 target.resume(command.whole)

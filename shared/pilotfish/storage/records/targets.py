@@ -168,9 +168,8 @@ class Target:
     moved_to: list[str] = field(default_factory=list)  # a domain, a target's key, and the request
     via: list[str] = field(default_factory=list)
     father: str = ""
-    cross_domain_scope: CrossDomainScope = field(
-        default_factory=CrossDomainScope, repr=False
-    )  # a remote crawl's
+    # A remote crawl's.
+    cross_domain_scope: CrossDomainScope = field(default_factory=CrossDomainScope, repr=False)
 
     @property
     def stated(self) -> Given:
