@@ -175,6 +175,18 @@ def test_the_cookies_that_the_first_release_shared_go_to_the_only_user(idle_rig,
         assert {path for path, spec in specs.items() if state.jar_for("", spec).dump()} == heirs
 
 
+def test_the_cookies_that_the_first_release_kept_past_their_targets_are_dropped(idle_rig):
+    client = Client(idle_rig.app)
+    client.add("http://a.test/mine", every="1d", headers={"Cookie": "id=mine"})
+    client.remove("http://a.test/mine")
+    with run_by_hand(idle_rig.app, "a.test") as state:
+        state.jars[""] = CookieJar([["a.test", "/", "id", "old", True, False, None]])
+    client.add("http://a.test/stranger", every="1d")
+    with run_by_hand(idle_rig.app, "a.test") as state:
+        [stranger] = state.targets.values()
+        assert state.jar_for("", stranger.spec).dump() == []
+
+
 def test_a_strangers_crawl_gets_neither_a_users_session_nor_the_links_that_act_for_them(rig, web):
     own = links("/logout?sid=abc", "/more") + '<a href="/x/1?t=abc">Delete</a>'
     web.route("a", "*", links("/page"))

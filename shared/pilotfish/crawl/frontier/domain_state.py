@@ -144,13 +144,16 @@ class DomainState:
         return self.jars[name]
 
     def _stored_jars(self) -> dict[str, CookieJar]:
-        """The first release had one jar for a proxy. It may hold a session, so it goes to the only user."""
+        """The first release had one jar for a proxy, which may hold a session.
+
+        It goes to the only user, or to the strangers if they are the only targets. Otherwise it is dropped.
+        """
         jars = {name: CookieJar(stored) for name, stored in self._cookies.stored}
         if shared := {name: jars.pop(name) for name in [*jars] if " " not in name}:
-            users = {tuple(target.spec.credentials) for target in self.targets.values()} - {()}
-            if len(users) <= 1:
-                owner = next(iter(users), ())
-                return {_jar_name(proxy, owner): jar for proxy, jar in shared.items()} | jars
+            everyone = {tuple(target.spec.credentials) for target in self.targets.values()}
+            if len(heirs := everyone - {()} or everyone) == 1:
+                [heir] = heirs
+                return {_jar_name(proxy, heir): jar for proxy, jar in shared.items()} | jars
         return jars
 
     def note_lateness(self, due: float, now: float) -> None:
