@@ -125,3 +125,14 @@ def test_a_template_reads_a_page_that_another_crawl_fetched_first(idle_rig, web)
     idle_rig.start()
     idle_rig.wait_until_done()
     assert idle_rig.story(web.url("a", "/p"))["fields"] == {"name": "kettle"} and fetched(web)["/p"] == 1
+
+
+def test_a_page_that_says_noindex_is_not_new_when_its_crawl_becomes_a_watch(rig, web, hook):
+    web.route("a", "/", "<a href=/hidden>Hidden</a>")
+    web.route("a", "*", "<meta name=robots content=noindex><p>Words")
+    rig.crawl(web.url("a"), depth=9)
+    web.route("a", "/", "<a href=/hidden>Hidden</a> <a href=/new></a>")
+    rig.crawl(web.url("a"), every="1d", depth=9, notify=hook.url)
+    rig.wait_until_done()
+    assert rig.row(web.url("a", "/hidden")).status == "visited"
+    assert [each["url"] for each in hook.alerts if each["type"] == "page_added"] == [web.url("a", "/new")]

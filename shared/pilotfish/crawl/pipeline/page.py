@@ -417,7 +417,9 @@ class PagePipeline:
             return
         self._is_one_off = False
         self._write_outputs(read)
-        is_news = self._context.crawl is not None and self._context.crawl.is_revisit and not row.is_sitemap
+        was_known = self._old_reason == NOINDEX  # a crawl stores no such page until it is watched
+        is_revisit = self._context.crawl is not None and self._context.crawl.is_revisit
+        is_news = is_revisit and not (row.is_sitemap or was_known)
         repeated, row.repeats = self._repeated_products(read), ""
         if row.prices and not row.prices.digest and read.is_no_product and self._was_no_product():
             row.prices = PriceHistory([PricePoint(time.time())])  # it was made of the misread versions
