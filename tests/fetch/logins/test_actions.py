@@ -175,8 +175,11 @@ def test_the_cookies_that_the_first_release_shared_go_to_the_only_user(idle_rig,
         assert {path for path, spec in specs.items() if state.jar_for("", spec).dump()} == heirs
 
 
-def test_the_cookies_that_the_first_release_kept_past_their_targets_are_dropped(idle_rig):
+@pytest.mark.parametrize("has_a_single_crawl", [False, True])
+def test_the_cookies_that_the_first_release_kept_past_their_targets_are_dropped(idle_rig, has_a_single_crawl):
     client = Client(idle_rig.app)
+    if has_a_single_crawl:
+        client.add("http://a.test/stranger")
     client.add("http://a.test/mine", every="1d", headers={"Cookie": "id=mine"})
     client.remove("http://a.test/mine")
     with run_by_hand(idle_rig.app, "a.test") as state:

@@ -146,11 +146,12 @@ class DomainState:
     def _stored_jars(self) -> dict[str, CookieJar]:
         """The first release had one jar for a proxy, which may hold a session.
 
-        It goes to the only user, or to the strangers if they are the only targets. Otherwise it is dropped.
+        It goes to the only user, or with none to the strangers' watches. Otherwise it is dropped.
         """
         jars = {name: CookieJar(stored) for name, stored in self._cookies.stored}
         if shared := {name: jars.pop(name) for name in [*jars] if " " not in name}:
-            everyone = {tuple(target.spec.credentials) for target in self.targets.values()}
+            specs = (target.spec for target in self.targets.values())
+            everyone = {tuple(spec.credentials) for spec in specs if spec.credentials or spec.settings.every}
             if len(heirs := everyone - {()} or everyone) == 1:
                 [heir] = heirs
                 return {_jar_name(proxy, heir): jar for proxy, jar in shared.items()} | jars
