@@ -136,3 +136,4 @@ def test_a_page_that_says_noindex_is_not_new_when_its_crawl_becomes_a_watch(rig,
     rig.wait_until_done()
     assert rig.row(web.url("a", "/hidden")).status == "visited"
     assert [each["url"] for each in hook.alerts if each["type"] == "page_added"] == [web.url("a", "/new")]
+    assert any("Pages added: 1," in event["message"] for event in rig.status()["events"])

@@ -19,7 +19,7 @@ from pilotfish.monitor.schedule import next_check, shortest_interval, updated_hi
 from pilotfish.monitor.walls import wall_at
 from pilotfish.runtime.words import counted
 from pilotfish.storage.records import commands
-from pilotfish.storage.records.pages import PageRow
+from pilotfish.storage.records.pages import NOINDEX, PageRow
 from pilotfish.storage.records.registry import NEVER
 from pilotfish.storage.records.targets import Crawl, FailureKind, Target, TargetSpec, count
 from pilotfish.storage.records.visit import SINGLE_PAGE, Visit
@@ -165,7 +165,7 @@ class Results:
             visitor = targets.target_for(context.visit)
             owners = [*targets.pages.followers_of(row), *filter(None, [visitor])]
             if context.crawl is not None:
-                may_be_new = context.crawl.is_revisit
+                may_be_new = context.crawl.is_revisit and outcome.old_reason != NOINDEX
             else:  # a watched URL that had nothing before, or led elsewhere
                 may_be_new = outcome.change == "added" and bool(visitor and visitor.checked_at)
             if change := take_page(self._state.domain, row, owners, now, may_be_new=may_be_new):

@@ -424,6 +424,8 @@ class PagePipeline:
         if row.prices and not row.prices.digest and read.is_no_product and self._was_no_product():
             row.prices = PriceHistory([PricePoint(time.time())])  # it was made of the misread versions
         versions.take(response, document, read, time.time(), is_news=is_news, led_to=before)
+        if was_known and versions.change == "added":
+            versions.change = ""
         if repeated:
             repeated.take(page, self._found, versions, is_shared=self.shared.is_shared)
             self._heirs = repeated.heirs
