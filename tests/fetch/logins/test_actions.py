@@ -163,9 +163,10 @@ def test_a_user_never_gets_a_strangers_session(rig, web, order):
 
 
 @pytest.mark.parametrize(("users", "heirs"), [([], {"/stranger"}), (["a"], {"/a"}), (["a", "b"], set())])
-def test_the_cookies_that_the_first_release_shared_go_to_the_only_user(idle_rig, users, heirs):
+@pytest.mark.parametrize("schedule", [{"every": "1d"}, {"cron": "0 9 * * *"}])
+def test_the_cookies_that_the_first_release_shared_go_to_the_only_user(idle_rig, users, heirs, schedule):
     client = Client(idle_rig.app)
-    client.add("http://a.test/stranger", every="1d")
+    client.add("http://a.test/stranger", **schedule)
     for user in users:
         client.add(f"http://a.test/{user}", every="1d", headers={"Cookie": f"user={user}"})
     with run_by_hand(idle_rig.app, "a.test") as state:

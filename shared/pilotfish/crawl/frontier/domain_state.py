@@ -151,7 +151,7 @@ class DomainState:
         jars = {name: CookieJar(stored) for name, stored in self._cookies.stored}
         if shared := {name: jars.pop(name) for name in [*jars] if " " not in name}:
             specs = (target.spec for target in self.targets.values())
-            everyone = {tuple(spec.credentials) for spec in specs if spec.credentials or spec.settings.every}
+            everyone = {tuple(spec.credentials) for spec in specs if spec.credentials or spec.compares}
             if len(heirs := everyone - {()} or everyone) == 1:
                 [heir] = heirs
                 return {_jar_name(proxy, heir): jar for proxy, jar in shared.items()} | jars
